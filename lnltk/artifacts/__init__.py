@@ -1,0 +1,1 @@
+"""The four HDF5 artifacts. No other package imports h5py."""

@@ -1,0 +1,1 @@
+"""Tensor maths on labels and predictions. Nothing here reads a file."""
