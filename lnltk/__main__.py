@@ -1,0 +1,3 @@
+from lnltk.cli import main
+
+main()

@@ -1,0 +1,32 @@
+"""Byte strings of any length, such as encoded images or texts, packed into two arrays."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Blobs:
+    data: np.ndarray  # (total bytes,) uint8
+    offsets: np.ndarray  # (N + 1,) int64
+
+    @classmethod
+    def pack(cls, items: Iterable[bytes]) -> Self:
+        """Spool the items to a temporary file, so that they need not fit in memory."""
+        with tempfile.TemporaryFile() as spool:
+            offsets = np.cumsum([0, *(spool.write(item) for item in items)], dtype=np.int64)
+            spool.flush()
+            data = np.memmap(spool, np.uint8, "r") if offsets[-1] else np.empty(0, np.uint8)
+        return cls(np.asarray(data), offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> bytes:
+        return self.data[self.offsets[row] : self.offsets[row + 1]].tobytes()
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (self[row] for row in range(len(self)))

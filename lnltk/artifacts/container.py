@@ -1,0 +1,173 @@
+"""A tree of JSON values and arrays in one HDF5 file, checked against its own hashes."""
+
+import hashlib
+import json
+import mmap
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import h5py
+import numpy as np
+
+from lnltk.errors import InputError
+from lnltk.files import PathLike, replacing, require_file
+
+Tree = dict[str, Any]
+
+FORMAT_VERSION = 1
+_ARRAY = "$array"
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+# From this layout on, HDF5 checksums its own metadata, so damage raises instead of crashing.
+_LAYOUT = ("v110", "v110")
+_BLOCK_BYTES = 2**25
+
+
+def is_hdf5(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_SIGNATURE)) == _SIGNATURE
+
+
+def release(array: np.ndarray) -> None:
+    """Hand the pages of a file-backed array back to the system; they reload when next read."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        owner.madvise(mmap.MADV_DONTNEED)
+
+
+def blocks(array: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """Walk an array by runs of rows, holding one run in memory at a time."""
+    step = max(1, _BLOCK_BYTES * len(array) // max(1, array.nbytes))
+    for start in range(0, len(array), step):
+        rows = slice(start, min(start + step, len(array)))
+        yield rows, np.ascontiguousarray(array[rows])
+        release(array)
+
+
+def tree_hash(tree: Tree) -> str:
+    return hashlib.sha256(_manifest(tree)[0]).hexdigest()
+
+
+def write(path: PathLike, tree: Tree) -> str:
+    """Write the tree, whose `kind` names the artifact, and return its content hash."""
+    manifest, arrays = _manifest(tree)
+    content_hash = hashlib.sha256(manifest).hexdigest()
+    with replacing(path) as draft, draft.open("r+b") as stream:
+        # HDF5 lays the file out in place; the rows follow as plain writes, whose errors are clear.
+        with h5py.File(stream, "w", libver=_LAYOUT) as file:
+            file.attrs["kind"] = np.bytes_(tree["kind"])
+            file.attrs["format_version"] = FORMAT_VERSION
+            file.attrs["content_hash"] = np.bytes_(content_hash)
+            arrays["manifest"] = np.frombuffer(manifest, np.uint8)
+            offsets = {name: _reserve(file, name, array) for name, array in arrays.items()}
+        for name, array in arrays.items():
+            if array.size:
+                stream.seek(offsets[name])
+                for _, block in blocks(np.atleast_1d(array)):
+                    stream.write(block.data)
+    return content_hash
+
+
+def read(path: PathLike) -> tuple[Tree, str]:
+    """Return the tree and its content hash. Large arrays stay on disk, mapped read-only."""
+    if not is_hdf5(require_file(path)):
+        raise InputError(f"{path} is not an lnltk artifact. Give a file that a stage wrote.")
+    try:
+        with Path(path).open("rb") as stream, h5py.File(stream, "r") as file:
+            if "format_version" not in file.attrs:
+                raise InputError(f"{path} is an HDF5 file, but not an lnltk artifact.")
+            if (version := int(file.attrs["format_version"])) != FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format version {version}, and this lnltk reads version "
+                    f"{FORMAT_VERSION}. Upgrade lnltk."
+                )
+            content_hash = file.attrs["content_hash"].decode()
+            manifest = _fetch(stream, file, "manifest", content_hash).tobytes()
+
+            def restore(node: Tree) -> Any:
+                if _ARRAY not in node:
+                    return node
+                array = _fetch(stream, file, node[_ARRAY], node["sha256"])
+                if [array.dtype.str, list(array.shape)] != [node["dtype"], node["shape"]]:
+                    raise ValueError(f"{node[_ARRAY]} has changed shape")
+                return np.strings.decode(array, "utf-8") if array.dtype.kind == "S" else array
+
+            return json.loads(manifest, object_hook=restore), content_hash
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
+        raise damaged(path) from error
+
+
+def damaged(path: PathLike) -> InputError:
+    return InputError(f"{path} is cut short, damaged or edited. Run the stage that wrote it again.")
+
+
+def _manifest(tree: Tree) -> tuple[bytes, dict[str, np.ndarray]]:
+    """The tree as JSON, with each array replaced by its place and hash; and the arrays."""
+    arrays: dict[str, np.ndarray] = {}
+
+    def describe(name: str, array: np.ndarray) -> Tree:
+        if array.dtype.kind == "U":
+            array = np.strings.encode(array, "utf-8")
+        arrays[name] = array
+        return {_ARRAY: name, "dtype": array.dtype.str, "shape": array.shape, "sha256": _sha(array)}
+
+    plain = _map_arrays(tree, describe, "")
+    return json.dumps(plain, sort_keys=True, allow_nan=False).encode(), dict(sorted(arrays.items()))
+
+
+def _map_arrays(node: Any, convert: Callable[[str, np.ndarray], Any], name: str) -> Any:
+    if isinstance(node, np.ndarray):
+        return convert(name, node)
+    if isinstance(node, dict):
+        return {
+            key: _map_arrays(child, convert, f"{name}/{quote(key, safe='')}")
+            for key, child in node.items()
+        }
+    if isinstance(node, list | tuple):
+        return [_map_arrays(child, convert, f"{name}/{place}") for place, child in enumerate(node)]
+    return node
+
+
+def _sha(array: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for _, block in blocks(np.atleast_1d(array)):
+        digest.update(block.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def _reserve(file: h5py.File, name: str, array: np.ndarray) -> int:
+    """Create an unfilled, contiguous dataset and return where its bytes go."""
+    plan = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    plan.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    is_text = array.dtype.kind == "S"
+    dtype = h5py.string_dtype("utf-8", array.dtype.itemsize) if is_text else array.dtype
+    dataset = file.create_dataset(
+        name, array.shape, dtype, dcpl=plan, fill_time="never", track_times=False
+    )
+    return dataset.id.get_offset()
+
+
+def _fetch(stream: Any, file: h5py.File, name: str, sha256: str) -> np.ndarray:
+    # Reading the bytes in place rules out filters, external storage and object types.
+    dataset = file[name]
+    dtype, shape = np.dtype(dataset.dtype.str), dataset.shape
+    if dtype.kind not in "biufS":
+        raise ValueError(f"{name} has an unknown type")
+    array: np.ndarray
+    if not dataset.size:
+        array = np.empty(shape, dtype)
+    elif (offset := dataset.id.get_offset()) is None:
+        raise ValueError(f"{name} is not stored in one piece")
+    elif dataset.nbytes > _BLOCK_BYTES:
+        array = np.asarray(np.memmap(stream, dtype, "r", offset, shape))
+    else:
+        stream.seek(offset)
+        array = np.frombuffer(bytearray(stream.read(dataset.nbytes)), dtype).reshape(shape)
+    if _sha(array) != sha256:
+        raise ValueError(f"{name} does not match its hash")
+    return array

@@ -1,0 +1,116 @@
+"""The dataset artifact: every row's inputs, annotation and split."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from lnltk.artifacts.annotation import UNKNOWN, Annotation
+from lnltk.artifacts.base import Artifact
+from lnltk.artifacts.blobs import Blobs
+from lnltk.artifacts.container import Tree, tree_hash
+from lnltk.errors import InputError
+
+_INPUTS = ("features", "images", "texts")
+
+
+class Split(IntEnum):
+    TRAIN = 0
+    VAL = 1
+    TEST = 2
+
+
+@dataclass(kw_only=True, eq=False)
+class Dataset(Artifact):
+    """N rows in the source's order, whatever their split."""
+
+    kind = "dataset"
+
+    splits: np.ndarray  # (N,) uint8, a Split per row
+    annotation: Annotation
+    true_labels: np.ndarray | None = None  # (N,) UNKNOWN where not known
+    features: np.ndarray | None = None  # (N, D) float32
+    images: np.ndarray | Blobs | None = None  # (N, H, W, C) uint8, or N image files
+    texts: list[Blobs] = field(default_factory=list)  # UTF-8 columns, kept for `embed`
+    # How raw rows became these inputs, so that `predict` can do the same to new ones.
+    preprocessing: Tree = field(default_factory=dict)
+    fingerprints: np.ndarray | None = None  # (N,) text; each changes when its source row does
+    # The relative `path` and `content_hash` of the dataset that stores the inputs for this one.
+    link: dict[str, str] | None = None
+    linked_files: tuple[Path, ...] = field(default=(), metadata={"stored": False})
+
+    def rows(self, split: Split) -> np.ndarray:
+        return np.flatnonzero(self.splits == split)
+
+    @cached_property
+    def train_rows(self) -> np.ndarray:
+        return self.rows(Split.TRAIN)
+
+    @cached_property
+    def train_annotation(self) -> Annotation:
+        return self.annotation.take(self.train_rows)
+
+    @property
+    def train_truth(self) -> np.ndarray | None:
+        """The training rows' true labels, or None if none of them is known."""
+        if self.true_labels is None or (self.true_labels[self.train_rows] == UNKNOWN).all():
+            return None
+        return self.true_labels[self.train_rows]
+
+    def reference_labels(self) -> np.ndarray:
+        """(N,) the true label where it is known, else the given one, else UNKNOWN."""
+        given = self.annotation.labels()
+        if self.true_labels is None:
+            return given
+        return np.where(self.true_labels == UNKNOWN, given, self.true_labels)
+
+    @cached_property
+    def training_hash(self) -> str:
+        """Names what training sees: datasets that differ only in truth or history share it."""
+        seen = {
+            name: _plain(getattr(self, name)) for name in ("ids", "classes", "splits", *_INPUTS)
+        }
+        return tree_hash(seen | {"annotation": _plain(self.train_annotation)})
+
+    def to_tree(self) -> Tree:
+        tree = {name: _plain(value) for name, value in super().to_tree().items()}
+        tree["training_hash"] = self.training_hash
+        return {name: value for name, value in tree.items() if not self.link or name not in _INPUTS}
+
+    @classmethod
+    def from_tree(cls, tree: Tree, path: Path) -> Self:
+        training_hash = tree.pop("training_hash")
+        marks = tree["annotation"]
+        tree["annotation"] = Annotation(
+            **marks | {"annotator_names": tuple(marks["annotator_names"])}
+        )
+        if tree["link"]:
+            tree |= _linked_inputs(path, tree["link"])
+        else:
+            tree["texts"] = [Blobs(**column) for column in tree["texts"]]
+            if isinstance(tree["images"], dict):
+                tree["images"] = Blobs(**tree["images"])
+        dataset = super().from_tree(tree, path)
+        dataset.training_hash = training_hash
+        return dataset
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return dict(vars(value)) if isinstance(value, Annotation | Blobs) else value
+
+
+def _linked_inputs(path: Path, link: dict[str, str]) -> Tree:
+    parent_path = path.resolve().parent / link["path"]
+    remedy = "Restore that file, or run `lnltk corrupt` again."
+    if not parent_path.is_file():
+        raise InputError(f"{path} keeps its inputs in {link['path']}, which is missing. {remedy}")
+    parent = None if parent_path.samefile(path) else Dataset.load(parent_path)
+    if parent is None or parent.content_hash != link["content_hash"]:
+        raise InputError(f"{path} keeps its inputs in {link['path']}, which has changed. {remedy}")
+    inputs = {name: getattr(parent, name) for name in _INPUTS}
+    return inputs | {"linked_files": (parent_path, *parent.linked_files)}

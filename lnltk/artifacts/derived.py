@@ -1,0 +1,88 @@
+"""The artifacts that are derived from a dataset's N training rows."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lnltk.artifacts.base import Artifact
+from lnltk.artifacts.container import Tree
+from lnltk.artifacts.dataset import Dataset
+from lnltk.errors import InputError
+
+
+@dataclass(kw_only=True, eq=False)
+class Checkpoint(Artifact):
+    """A run after `epoch` epochs. Its settings and seed are in its provenance."""
+
+    kind = "checkpoint"
+
+    training_hash: str
+    method: str
+    epoch: int
+    input_format: Tree  # the shape and scaling that the networks expect
+    preprocessing: Tree
+    networks: dict[str, dict[str, np.ndarray]]
+    predictors: list[str]  # the networks whose mean logits are the model's prediction
+    optimisers: Tree = field(default_factory=dict)
+    state: dict[str, np.ndarray] = field(default_factory=dict)
+    state_version: int = 1
+    history: list[dict[str, Any]] = field(default_factory=list)
+    selected: Tree | None = None  # the `epoch`, `score` and `networks` that validation chose
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_enhanced(self) -> bool:
+        return self.provenance.stage == "enhance"
+
+    @property
+    def predicting_weights(self) -> list[dict[str, np.ndarray]]:
+        networks = self.selected["networks"] if self.selected else self.networks
+        return [networks[name] for name in self.predictors]
+
+
+@dataclass(kw_only=True, eq=False)
+class Mask(Artifact):
+    """Which rows are reliable, as judged by each of M networks."""
+
+    kind = "mask"
+
+    training_hash: str
+    epoch: int
+    question: str  # "prediction": is the prediction right? "label": is the given label right?
+    score: str
+    networks: list[str]
+    scores: np.ndarray  # (M, N)
+    probability: np.ndarray  # (M, N) the chance that the row is reliable
+    reliable: np.ndarray  # (M, N) bool
+    predictions: np.ndarray  # (M, N) class indices
+    details: Tree = field(default_factory=dict)  # the threshold and what the score was fitted with
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True, eq=False)
+class Labels(Artifact):
+    """A distribution over the classes for each row."""
+
+    kind = "labels"
+
+    training_hash: str
+    epoch: int
+    probs: np.ndarray  # (N, K)
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+
+
+def require_same_dataset(artifact: Checkpoint | Mask | Labels, dataset: Dataset) -> None:
+    if artifact.training_hash != dataset.training_hash:
+        raise InputError(
+            f"{artifact.name} was made from another dataset than {dataset.name}: their rows, "
+            "split or given labels differ. Give the dataset that it was made from."
+        )
+
+
+def require_made_from(artifact: Artifact, role: str, source: Artifact) -> None:
+    if artifact.provenance.inputs.get(role) != source.content_hash:
+        raise InputError(
+            f"{artifact.name} was not made from the {source.kind} {source.name}. "
+            f"Run `lnltk {artifact.provenance.stage}` again with it."
+        )

@@ -1,0 +1,74 @@
+"""Writing files so that a failure or a kill never leaves half of one."""
+
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lnltk.errors import InputError, RunError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` once the block has succeeded."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.stem[:100]}.{secrets.token_hex(4)}.part{target.suffix}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write there ({error.strerror}).") from error
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise RunError(f"{path}: writing failed ({reason}). Any earlier file is intact.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def check_output(out: PathLike, *inputs: object) -> None:
+    """Refuse, before any work, an output that is one of the inputs or cannot be a file."""
+    target = Path(out)
+    if target.exists() and not target.is_file():
+        raise InputError(f"{out} is not a regular file. Give -o a file name.")
+    folder = next(parent for parent in target.resolve().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{out}: cannot write there, as {folder} is not a writable folder.")
+    for source in inputs:
+        is_file = isinstance(source, str | os.PathLike) and Path(source).is_file()
+        if is_file and target.exists() and target.samefile(source):  # type: ignore[arg-type]
+            raise InputError(f"{out} is both an input and the output. Give -o another name.")
+
+
+def require_file(path: PathLike) -> Path:
+    file = Path(path)
+    if not file.is_file():
+        problem = "is a folder, not a file" if file.is_dir() else "does not exist"
+        raise InputError(f"{path} {problem}. Check the path.")
+    if not os.access(file, os.R_OK):
+        raise InputError(f"{path} cannot be read. Check its permissions.")
+    return file
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

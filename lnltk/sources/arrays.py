@@ -1,0 +1,148 @@
+"""Arrays under the `.npz` keys, from a file or from Python, checked and made a dataset."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lnltk import limits
+from lnltk.artifacts import UNKNOWN, Annotation, Dataset, Split
+from lnltk.errors import InputError
+from lnltk.sources.class_list import ClassList
+
+_ANNOTATIONS = ("y_train", "candidates_train", "votes_train")
+KEYS = ("x_train", *_ANNOTATIONS, "true_train", "classes", "x_val", "y_val", "x_test", "y_test")
+_LABEL_KEYS = ("y_train", "votes_train", "true_train", "y_val", "y_test")
+
+
+def from_arrays(arrays: Mapping[str, Any], name: str, minus_one: str | None = None) -> Dataset:
+    arrays = {key: np.asarray(value) for key, value in arrays.items()}
+    key = _annotation_key(arrays, name)
+    splits = [split for split in Split if f"x_{split.name.lower()}" in arrays]
+    parts = [split.name.lower() for split in splits]
+    inputs = stack_inputs({f"x_{part}": arrays[f"x_{part}"] for part in parts}, name)
+    _check_shapes(arrays, name)
+
+    labels = {each: arrays[each] for each in _LABEL_KEYS if each in arrays}
+    labels = {each: y if each == "votes_train" else y.reshape(-1) for each, y in labels.items()}
+    width = arrays[key].shape[1] if key == "candidates_train" else None
+    classes = ClassList.of(labels, arrays.get("classes"), width, name, minus_one)
+    indices = {each: classes.indices(y, f"{name}, {each}") for each, y in labels.items()}
+
+    count = len(classes.names)
+    if key == "candidates_train":
+        train = candidate_sets(arrays[key], f"{name}, {key}")
+    elif key == "votes_train":
+        train = Annotation.from_votes(indices[key], count)
+    else:
+        train = Annotation.from_labels(indices[key], count)
+    held_out = [Annotation.from_labels(indices[f"y_{part}"], count) for part in parts[1:]]
+    annotation = Annotation.concatenate([train, *held_out])
+
+    true_labels = None
+    if "true_train" in indices:
+        true_labels = np.full(len(annotation), UNKNOWN)
+        true_labels[: len(train)] = indices["true_train"]
+    return Dataset(
+        ids=row_numbers(len(annotation)),
+        classes=classes.names,
+        splits=np.repeat(np.array(splits, np.uint8), [len(train), *map(len, held_out)]),
+        annotation=annotation,
+        true_labels=true_labels,
+        features=inputs if inputs.ndim == 2 else None,
+        images=inputs if inputs.ndim == 4 else None,
+        name=name,
+    )
+
+
+def row_numbers(count: int) -> np.ndarray:
+    return np.arange(count).astype(f"U{len(str(count))}")
+
+
+def stack_inputs(parts: Mapping[str, np.ndarray], name: str) -> np.ndarray:
+    """Join the parts as (N, D) float32 features or (N, H, W, C) uint8 images."""
+    first, *_ = parts
+    for key, part in parts.items():
+        if part.dtype.kind not in "biuf" or part.ndim not in (2, 3, 4) or 0 in part.shape[1:]:
+            raise InputError(
+                f"{name}, {key}: expected numbers shaped N x D (features) or N x H x W [x C] "
+                f"(images), but found {part.dtype} shaped {part.shape}."
+            )
+        if part.shape[1:] != parts[first].shape[1:]:
+            raise InputError(
+                f"{name}: rows of {key} are shaped {part.shape[1:]}, but rows of {first} are "
+                f"shaped {parts[first].shape[1:]}. Prepare them in the same way."
+            )
+    convert = _features if parts[first].ndim == 2 else _images
+    converted = [convert(part, f"{name}, {key}") for key, part in parts.items()]
+    return converted[0] if len(converted) == 1 else np.concatenate(converted)
+
+
+def candidate_sets(matrix: np.ndarray, where: str) -> Annotation:
+    if matrix.dtype.kind not in "biuf" or not np.isin(matrix, (0, 1)).all():
+        raise InputError(f"{where}: a candidate matrix may hold only 0 and 1.")
+    if len(empty := np.flatnonzero(~matrix.any(axis=1))):
+        raise InputError(
+            f"{where}, row {empty[0]}: the candidate set is empty ({len(empty)} in all). "
+            "Mark at least one class; mark every class if nothing is known."
+        )
+    return Annotation.from_candidates(matrix)
+
+
+def _features(array: np.ndarray, where: str) -> np.ndarray:
+    limits.COLUMNS.check(array.shape[1], where)
+    with np.errstate(over="ignore"):
+        features = array.astype(np.float32, copy=False)
+    if not (finite := np.isfinite(features)).all():
+        row, column = np.unravel_index(finite.argmin(), finite.shape)
+        raise InputError(
+            f"{where}, row {row}, column {column}: {array[row, column]} is not a finite 32-bit "
+            f"number ({finite.size - finite.sum()} such in all). Fill in or remove those values."
+        )
+    return features
+
+
+def _images(array: np.ndarray, where: str) -> np.ndarray:
+    if array.ndim == 3:
+        array = array[..., None]
+    elif array.shape[3] not in (1, 3) and array.shape[1] in (1, 3):
+        array = array.transpose(0, 2, 3, 1)
+    if array.shape[3] not in (1, 3):
+        raise InputError(f"{where}: images need 1 or 3 channels, but the shape is {array.shape}.")
+    limits.PIXELS.check(array.shape[1] * array.shape[2], where)
+    if array.dtype == np.uint8 or not len(array):
+        return array.astype(np.uint8, copy=False)
+    low, high = array.min(), array.max()
+    if not (low >= 0 and high <= 255):
+        raise InputError(
+            f"{where}: pixels run from {low} to {high}. Store them as 0 to 255, or as 0 to 1, "
+            "without normalising."
+        )
+    return np.rint(array * np.float32(255 if high <= 1 else 1)).astype(np.uint8)
+
+
+def _annotation_key(arrays: Mapping[str, np.ndarray], name: str) -> str:
+    present = [key for key in _ANNOTATIONS if key in arrays]
+    if "x_train" not in arrays or len(present) != 1:
+        raise InputError(
+            f"{name} needs x_train and exactly one of {', '.join(_ANNOTATIONS)}. "
+            f"It holds: {', '.join(arrays) or 'nothing'}."
+        )
+    for part in ("val", "test"):
+        if (f"x_{part}" in arrays) != (f"y_{part}" in arrays):
+            raise InputError(f"{name} needs both x_{part} and y_{part}, or neither.")
+    return present[0]
+
+
+def _check_shapes(arrays: Mapping[str, np.ndarray], name: str) -> None:
+    for key in {*_ANNOTATIONS, *_LABEL_KEYS} & arrays.keys():
+        inputs = "x_" + key.rpartition("_")[2]
+        rows, shape = len(arrays[inputs]), arrays[key].shape
+        is_matrix = key in ("candidates_train", "votes_train")
+        fits = len(shape) == 2 and shape[0] == rows if is_matrix else shape in ((rows,), (rows, 1))
+        if not fits:
+            needed = "one row" if is_matrix else "one label"
+            raise InputError(
+                f"{name}: {key} is shaped {shape}, but needs {needed} for each of the {rows} rows "
+                f"of {inputs}."
+            )

@@ -1,0 +1,1 @@
+"""A function per command. Each reads artifacts, writes one, and returns its results."""

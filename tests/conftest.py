@@ -1,0 +1,59 @@
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from lnltk.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+# Tests run in parallel processes, and idle OpenMP threads would spin against each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def lnltk(tmp_path, monkeypatch, capsys):
+    """Run a command line in a scratch folder, and require its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0):
+        if len(words) == 1:
+            words = words[0].split()
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_info:
+            main([str(word) for word in words])
+        outcome = Outcome(exit_info.value.code or 0, *capsys.readouterr())
+        assert outcome.status == status, outcome.err
+        return outcome
+
+    return run
+
+
+@pytest.fixture
+def refused(lnltk, tmp_path):
+    """Run a command that must exit 2 and leave every file alone; return its message."""
+
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    def run(*words):
+        before = files()
+        outcome = lnltk(*words, status=2)
+        assert files() == before
+        assert outcome.err.count("error: ") == 1
+        return outcome.err
+
+    return run
