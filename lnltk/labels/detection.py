@@ -1,0 +1,62 @@
+"""Dividing rows into a reliable and an unreliable set."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lnltk.labels.mixture import Mixture
+
+QUESTION_OF = {"entropy": "prediction", "margin": "prediction", "loss": "label", "posterior": "label"}
+TENSORS = ("scores", "probability", "reliable", "predictions")
+
+
+@dataclass(frozen=True)
+class Detection:
+    """A mask as tensors. Each is (M, N): a row for each network that judged."""
+
+    score: str
+    networks: list[str]
+    scores: Tensor
+    probability: Tensor
+    reliable: Tensor
+    predictions: Tensor
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def arrays(self) -> dict[str, Any]:
+        """The fields of a mask artifact."""
+        arrays = {name: getattr(self, name).cpu().numpy() for name in TENSORS}
+        return vars(self) | arrays | {"question": QUESTION_OF[self.score]}
+
+
+def reliable_probability(
+    scores: Tensor, *, high_is_reliable: bool = False, vouched: Tensor | None = None, stretch: bool = False
+) -> tuple[Tensor, dict[str, list[float]]]:
+    """ULAREF's Eq. 5: each row's chance of the reliable component; and the fitted mixture.
+
+    A mixture splits any scores, even flawless ones. So, given `vouched`, rows that score better
+    than every unvouched row are certain. `stretch` is the paper's min-max scaling, which
+    always leaves some row at 0. Equal scores are all reliable.
+    """
+    sign = -1 if high_is_reliable else 1
+    doubt = sign * scores.cpu().numpy().astype(np.float64)
+    mixture = Mixture.fit(doubt)
+    if mixture is None:
+        return torch.ones_like(scores), {}
+    probability = mixture.lower_posterior(doubt)
+    if stretch and np.ptp(probability) > 0:
+        probability = (probability - probability.min()) / np.ptp(probability)
+    if vouched is not None:
+        probability[doubt < doubt[~vouched.cpu().numpy()].min(initial=np.inf)] = 1
+    fitted = vars(mixture) | {"means": sign * mixture.means}
+    details = {name: values.tolist() for name, values in fitted.items()}
+    return torch.from_numpy(probability).to(scores), details
+
+
+def falling_threshold(epoch: int, first: int, last: int, start: float, probability: Tensor) -> float:
+    """ULAREF's Eq. 7, held at its end values outside the epochs `first` to `last`."""
+    end = min(max(1e-6, probability.min().item()), start)
+    progress = min(max((epoch - first) / max(last - first, 1), 0), 1)
+    return start - progress * (start - end)

@@ -1,0 +1,63 @@
+"""Scoring labels, masks and predictions against true labels. An undefined figure is left out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lnltk.artifacts import UNKNOWN, Annotation, Kind, Split
+
+
+def label_accuracy(probs: np.ndarray, truth: np.ndarray) -> float:
+    """How often the top class is true. A tie of n counts 1/n, and a row of zeros nothing."""
+    rows = np.flatnonzero(truth != UNKNOWN)
+    top = probs.max(axis=1, keepdims=True)
+    tied = (probs == top) & (top > 0)
+    return float((tied[rows, truth[rows]] / tied.sum(axis=1)[rows].clip(min=1)).mean())
+
+
+def held_out_metrics(
+    split: Split, predicted: np.ndarray, reference: np.ndarray, given: Annotation
+) -> dict[str, float]:
+    name, scored = split.name.lower(), {}
+    if (known := reference != UNKNOWN).any():
+        right, truth = (predicted == reference)[known], reference[known]
+        counts = np.bincount(truth)
+        recalls = np.bincount(truth, right)[counts > 0] / counts[counts > 0]
+        scored[f"{name}_accuracy"] = float(right.mean())
+        scored[f"{name}_balanced_accuracy"] = float(recalls.mean())
+    if (labelled := given.kinds != Kind.BLANK).any() and (split == Split.VAL or not scored):
+        scored[f"{name}_given_accuracy"] = float(given.agrees(predicted)[labelled].mean())
+    return scored
+
+
+def mask_metrics(mask: Mapping[str, Any], given: Annotation, truth: np.ndarray) -> dict[str, float]:
+    """How well a mask's fields find the rows that fail its own question, averaged over networks."""
+    judged = truth != UNKNOWN
+    if mask["question"] == "label":
+        judged &= given.kinds != Kind.BLANK
+        wrong = np.broadcast_to(~given.agrees(truth), mask["reliable"].shape)
+    else:
+        wrong = mask["predictions"] != truth
+    # The probability saturates at 0 and 1, where the score still ranks the rows.
+    direction = -1e-9 if mask["score"] == "margin" else 1e-9
+    doubt = direction * mask["scores"].astype(np.float64) - mask["probability"]
+    each = [
+        _retrieval(*(array[judged] for array in arrays))
+        for arrays in zip(wrong, ~mask["reliable"], doubt, strict=True)
+    ]
+    defined = [key for key in each[0] if all(key in scored for scored in each)]
+    return {key: float(np.mean([scored[key] for scored in each])) for key in defined}
+
+
+def _retrieval(wrong: np.ndarray, flagged: np.ndarray, doubt: np.ndarray) -> dict[str, float]:
+    found, positives, negatives = (wrong & flagged).sum(), wrong.sum(), (~wrong).sum()
+    ordered = np.sort(doubt[~wrong])
+    beaten = sum(np.searchsorted(ordered, doubt[wrong], side).sum() for side in ("left", "right"))
+    ratios = {
+        "precision": (found, flagged.sum()),
+        "recall": (found, positives),
+        "f1": (2 * found, flagged.sum() + positives),
+        "auc": (beaten, 2 * positives * negatives),
+    }
+    return {key: part / whole for key, (part, whole) in ratios.items() if whole}

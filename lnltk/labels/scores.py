@@ -1,0 +1,29 @@
+"""Per-row scores of (N, K) logits."""
+
+import torch
+from torch import Tensor
+
+
+def entropy(logits: Tensor) -> Tensor:
+    """ULAREF's Eq. 4. Low is reliable."""
+    return torch.special.entr(logits.softmax(dim=1)).sum(dim=1)
+
+
+def margin(logits: Tensor) -> Tensor:
+    """ULAREF's Eq. 14: the gap between the two likeliest classes. High is reliable."""
+    first, second = logits.softmax(dim=1).topk(2, dim=1).values.unbind(dim=1)
+    return first - second
+
+
+def label_loss(logits: Tensor, marked: Tensor) -> Tensor:
+    """Minus the log of the probability on each row's marked classes. Low is reliable."""
+    return logits.logsumexp(dim=1) - logits.masked_fill(~marked, -torch.inf).logsumexp(dim=1)
+
+
+def prior_free_loss(logits: Tensor, marked: Tensor, shares: Tensor) -> Tensor:
+    """The lower of the losses with and without the class shares in the prediction.
+
+    A rare class has a high loss for being rare, which says nothing against its labels.
+    """
+    balanced = logits - shares.clamp(min=1 / len(logits)).log()
+    return torch.minimum(label_loss(logits, marked), label_loss(balanced, marked))

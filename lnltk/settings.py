@@ -1,0 +1,108 @@
+"""The settings that every method shares. A method adds its own in a subclass."""
+
+import difflib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from lnltk.errors import InputError
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Momentum = Annotated[float, Field(ge=0, lt=1)]
+Positive = Annotated[float, Field(gt=0)]
+Weight = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=0)]
+Size = Annotated[int, Field(ge=1)]
+
+
+@dataclass(frozen=True)
+class DataProfile:
+    """All that a default may know about the data."""
+
+    rows: int
+    classes: int
+    is_images: bool
+    has_candidates: bool
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    arch: str = "mlp"
+    pretrained: bool = False
+    hidden: Size = 512
+    dropout: Momentum = 0.0
+
+    epochs: Size = 30
+    warmup_epochs: Count = 0
+    batch_size: Size = 128
+    optimiser: Literal["sgd", "adam", "adamw", "radam"] = "sgd"
+    lr: Positive = 0.05
+    momentum: Momentum = 0.9
+    weight_decay: Weight = 5e-4
+    schedule: Literal["cosine", "steps", "constant"] = "cosine"
+    lr_drops: tuple[Share, ...] = (0.5, 0.75)
+    lr_drop_factor: Share = 0.1
+    select: Literal["last", "val_given", "val_true"] = "last"
+
+    augment: Literal["none", "weak", "strong"] = "weak"
+    jitter: Weight = 0.0
+    mirror: bool = False
+    crop_padding: Share = 0.0625
+    cutout: Share = 0.5
+    image_size: Size | None = None
+    resize_to: Size | None = None
+
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    compile: Literal["auto", "always", "never"] = "auto"
+
+    @classmethod
+    def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        """Defaults that follow from the data and from the settings that the user has chosen."""
+        if data.is_images:
+            return {"arch": "cnn", "batch_size": 128 if data.rows >= 4096 else 32}
+        batch_size = min(max(2 ** int(math.log2(max(data.rows / 16, 1))), 32), 256)
+        steps = math.ceil(data.rows / batch_size)
+        return {
+            "batch_size": batch_size,
+            # Small sets get more passes, since learning takes a number of steps.
+            "epochs": min(max(round(3000 / steps), 15), 100),
+            "optimiser": "adamw",
+            "lr": 2e-3,
+            "weight_decay": 0.05,
+            "dropout": 0.3,
+            "jitter": 0.3,
+        }
+
+    @classmethod
+    def resolve(cls, data: DataProfile, chosen: Mapping[str, Any]) -> Self:
+        valid = cls.checked(chosen).model_dump(include=set(chosen))
+        return cls.checked(cls.defaults(data, valid) | valid)
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            problems = {str(each["loc"][0]): each for each in error.errors()}
+            raise InputError(" ".join(cls._explain(*item) for item in problems.items())) from error
+
+    @classmethod
+    def _explain(cls, key: str, problem: Mapping[str, Any]) -> str:
+        if key in cls.model_fields:
+            return f"Setting {key}={problem['input']!r}: {problem['msg']}."
+        if near := difflib.get_close_matches(key, cls.model_fields, n=1):
+            return f"This method has no setting {key!r}. Did you mean {near[0]!r}?"
+        return f"This method has no setting {key!r}. It has: {', '.join(cls.model_fields)}."
+
+    def lr_factor(self, epoch: int) -> float:
+        """The share of the learning rate that applies during `epoch`, counted from 1."""
+        done = (epoch - 1) / self.epochs
+        if self.schedule == "cosine":
+            return (1 + math.cos(math.pi * done)) / 2
+        if self.schedule == "steps":
+            return self.lr_drop_factor ** sum(done >= drop for drop in self.lr_drops)
+        return 1.0

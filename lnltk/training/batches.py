@@ -1,0 +1,57 @@
+"""Batches of rows in a given order, each with one or more views."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from lnltk.settings import Settings
+from lnltk.training.augment import View, make_view
+from lnltk.training.devices import send
+from lnltk.training.inputs import Inputs
+
+
+@dataclass(frozen=True)
+class Batch:
+    index: Tensor  # (B,) the rows, for looking up labels and per-row state
+    views: tuple[Tensor, ...]
+
+    @property
+    def inputs(self) -> Tensor:
+        return self.views[0]
+
+
+@dataclass(frozen=True)
+class Batches:
+    """`order` cut into `steps` near-equal batches, of which each process takes its share."""
+
+    inputs: Inputs
+    settings: Settings
+    order: Tensor
+    steps: int
+    views: Sequence[View]
+
+    def __len__(self) -> int:
+        return self.steps
+
+    def __iter__(self) -> Iterator[Batch]:
+        shares = [self.inputs.world.share(rows) for rows in self.order.tensor_split(self.steps)]
+        # BatchNorm cannot train on one row.
+        shares = [rows.repeat(2) if len(rows) == 1 else rows for rows in shares]
+        # Loading and augmenting several batches at once spreads each call's fixed cost.
+        span = max(1, self.inputs.block_rows // len(shares[0]))
+        groups = [shares[start : start + span] for start in range(0, self.steps, span)]
+        blocks = [torch.cat(group) for group in groups]
+        for group, rows, loaded in zip(groups, blocks, self.inputs.load(blocks), strict=True):
+            views = [make_view(loaded, view, self.inputs, self.settings) for view in self.views]
+            sizes = [len(share) for share in group]
+            parts = [each.split(sizes) for each in (send(rows, self.inputs.device), *views)]
+            for index, *batch_views in zip(*parts, strict=True):
+                yield Batch(index, tuple(batch_views))
+
+
+def shuffled(rows: Tensor, count: int) -> Tensor:
+    """`count` of the rows in random order, with none repeated until all have come up."""
+    rounds = -(-count // len(rows))
+    return torch.cat([rows[torch.randperm(len(rows))] for _ in range(rounds)])[:count]

@@ -1,0 +1,76 @@
+"""Choosing a device, and the quickest arithmetic on it that keeps the recipe."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from lnltk.errors import InputError
+from lnltk.models import Network
+from lnltk.seeds import derive_seed
+from lnltk.settings import Settings
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, number = name.partition(":")
+    if kind not in ("cpu", "cuda", "mps") or (number and not (kind == "cuda" and number.isdigit())):
+        raise InputError(f"Unknown device {name!r}. Choose auto, cpu, cuda, cuda:N or mps.")
+    if kind == "cpu":
+        return torch.device("cpu")
+    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    found = torch.get_device_module(kind).device_count()
+    if index >= found:
+        raise InputError(f"--device {name}: torch finds {found} such GPUs. Use --device cpu.")
+    if kind == "cuda":
+        torch.cuda.set_device(index)
+        torch.backends.cudnn.benchmark = True
+    return torch.device(kind, index)
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # Without native instructions a CPU emulates bfloat16, more slowly than it runs float32.
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def arithmetic(settings: Settings, device: torch.device) -> dict[str, str | bool]:
+    """What `auto` means on this device. Dense networks are too small to gain from either."""
+    is_deep = settings.arch not in ("linear", "mlp")
+    precision: str = settings.precision
+    if precision == "auto":
+        precision = "bfloat16" if is_deep and has_fast_bfloat16(device) else "float32"
+    by_default = settings.compile == "auto" and is_deep and device.type == "cuda"
+    compiled = by_default or settings.compile == "always"
+    return {"device": device.type, "precision": precision, "compiled": compiled}
+
+
+def place(network: Network, settings: Settings, device: torch.device) -> Network:
+    chosen = arithmetic(settings, device)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.bfloat16 = chosen["precision"] == "bfloat16"
+    if chosen["compiled"]:
+        network.body.compile()
+    return network
+
+
+def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Copy from the host without making it wait for the device's queue."""
+    if device.type != "cuda":
+        return tensor.to(device)
+    return tensor.pin_memory().to(device, non_blocking=True)
+
+
+@contextmanager
+def seeded(device: torch.device, seed: int, *purpose: str | int) -> Iterator[None]:
+    """Give torch's generators the stream for this purpose, and restore them afterwards."""
+    accelerators = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(accelerators, device_type=device.type):
+        stream = derive_seed(seed, *purpose)
+        torch.default_generator.manual_seed(stream)
+        if accelerators:
+            torch.get_device_module(device.type).manual_seed(stream)
+        yield

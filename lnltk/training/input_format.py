@@ -1,0 +1,109 @@
+"""The shape and scaling that a run's networks expect, fitted on training rows alone."""
+
+import io
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from lnltk.artifacts import Blobs, Dataset, Tree
+from lnltk.artifacts.container import blocks
+from lnltk.errors import InputError
+from lnltk.models import BUILT_IN
+from lnltk.settings import Settings
+
+_SAMPLED_IMAGES = 2000
+_SMALL_IMAGE = 32
+
+
+@dataclass(frozen=True, eq=False)
+class InputFormat:
+    shape: tuple[int, ...]  # what a network takes: (D,) or (H, W, C)
+    loaded_shape: tuple[int, ...]  # an image may load larger than that, and be cropped
+    mean: np.ndarray  # (D,), or (C,) on the scale of 0 to 255
+    deviation: np.ndarray
+
+    @property
+    def is_images(self) -> bool:
+        return len(self.shape) > 1
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: Settings) -> Self:
+        if dataset.features is not None:
+            shape = dataset.features.shape[1:]
+            return cls(shape, shape, *_column_moments(dataset.features, dataset.train_rows))
+        assert dataset.images is not None
+        shape, loaded_shape = _image_shapes(dataset.images, settings)
+        if settings.pretrained:
+            from lnltk.models.timm_backbones import timm_config
+
+            config = timm_config(settings.arch)
+            mean, deviation = (255 * np.float32(each) for each in (config.mean, config.std))
+            return cls((*shape[:2], 3), (*loaded_shape[:2], 3), mean, deviation)
+        sample = dataset.train_rows[:: -(-len(dataset.train_rows) // _SAMPLED_IMAGES)]
+        small = (*(min(side, 2 * _SMALL_IMAGE) for side in shape[:2]), shape[2])
+        pixels = np.stack([load_image(dataset.images, row, small) for row in sample])
+        pixels = pixels.reshape(-1, shape[2])
+        return cls(shape, loaded_shape, *_column_moments(pixels, np.arange(len(pixels))))
+
+    @classmethod
+    def from_tree(cls, tree: Tree) -> Self:
+        return cls(tuple(tree["shape"]), tuple(tree["loaded_shape"]), tree["mean"], tree["deviation"])
+
+    def check(self, dataset: Dataset) -> None:
+        found = dataset.features.shape[1:] if dataset.features is not None else None
+        if dataset.images is None if self.is_images else found != self.shape:
+            wanted = "images" if self.is_images else f"{self.shape[0]} features"
+            held = f"{found[0]} features" if found else "no features"
+            raise InputError(f"{dataset.name} has {held}, but the model takes {wanted}.")
+
+
+def load_image(images: np.ndarray | Blobs, row: int, shape: tuple[int, ...]) -> np.ndarray:
+    """One image as (H, W, C) uint8, scaled to cover that shape and cropped about its centre."""
+    height, width, channels = shape
+    image: Image.Image
+    if isinstance(images, Blobs):
+        image = Image.open(io.BytesIO(images[row]))
+        # A JPEG decodes several times faster at a reduced scale.
+        image.draft(None, (2 * width, 2 * height))
+    else:
+        image = Image.fromarray(images[row, :, :, 0] if images.shape[3] == 1 else images[row])
+    image = image.convert("RGB" if channels == 3 else "L")
+    if image.size != (width, height):
+        image = ImageOps.fit(image, (width, height), Image.Resampling.BICUBIC)
+    return np.asarray(image).reshape(shape)
+
+
+def _image_shapes(
+    images: np.ndarray | Blobs, settings: Settings
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    channels = 3 if isinstance(images, Blobs) else images.shape[3]
+    size = settings.image_size
+    if size is None and settings.arch not in BUILT_IN:
+        from lnltk.models.timm_backbones import timm_config
+
+        if settings.pretrained or isinstance(images, Blobs):
+            size = timm_config(settings.arch).input_size[-1]
+    sides: tuple[int, ...] = (size or _SMALL_IMAGE,) * 2
+    if size is None and isinstance(images, np.ndarray):
+        sides = images.shape[1:3]
+    if settings.resize_to and settings.resize_to < max(sides):
+        raise InputError(f"resize_to={settings.resize_to} is under the image size, {max(sides)}.")
+    loaded = (settings.resize_to,) * 2 if settings.resize_to else sides
+    return (*sides, channels), (*loaded, channels)
+
+
+def _column_moments(values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    chosen = np.zeros(len(values), bool)
+    chosen[rows] = True
+    # Measuring from one of the rows keeps a large offset from swamping a small spread.
+    origin = values[rows[0]].astype(np.float64)
+    total, squares = np.zeros_like(origin), np.zeros_like(origin)
+    for span, block in blocks(values):
+        shifted = block[chosen[span]] - origin
+        total += shifted.sum(axis=0)
+        squares += np.einsum("ij,ij->j", shifted, shifted)
+    shift = total / len(rows)
+    deviation = np.sqrt((squares / len(rows) - shift**2).clip(min=0)).astype(np.float32)
+    return (origin + shift).astype(np.float32), np.where(deviation > 0, deviation, np.float32(1))

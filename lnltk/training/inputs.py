@@ -1,0 +1,108 @@
+"""Some of a dataset's rows, kept on the device if they fit and streamed from disk if not."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lnltk.artifacts import Blobs, Dataset
+from lnltk.artifacts.container import release
+from lnltk.training.devices import send
+from lnltk.training.input_format import InputFormat, load_image
+from lnltk.training.world import World
+
+RESIDENT_HOST_BYTES = 2**29
+_WORKERS = min(16, os.cpu_count() or 1)
+
+
+class Inputs:
+    """Rows are numbered from 0 in the order of `rows`, and carry no label of any kind."""
+
+    def __init__(self, dataset: Dataset, rows: np.ndarray, format: InputFormat, world: World):
+        format.check(dataset)
+        stored = dataset.images if format.is_images else dataset.features
+        assert stored is not None
+        self._stored, self._rows = stored, rows
+        self.format, self.world, self.device = format, world, world.device
+        self.mean = torch.tensor(format.mean, device=self.device)
+        self._deviation = torch.tensor(format.deviation, device=self.device)
+        values = math.prod(format.loaded_shape)
+        # A GPU wants few, large launches; a CPU wants blocks that stay in its cache.
+        self.block_rows = max(1, (2**24 if self.device.type == "cuda" else 2**21) // values)
+        size = len(rows) * values * (1 if format.is_images else 4)
+        self.is_resident = size <= self._room()
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def load(self, blocks: Sequence[Tensor]) -> Iterator[Tensor]:
+        """Each block of rows on the device: standardised features, or (B, H, W, C) uint8."""
+        if not self.is_resident:
+            return self._stream(blocks)
+        return (self._resident.index_select(0, send(rows, self.device)) for rows in blocks)
+
+    def finish(self, rows: Tensor) -> Tensor:
+        """Loaded rows as a network takes them; images become (B, C, H, W), channels last."""
+        if not self.format.is_images:
+            return rows
+        height, width, _ = self.format.shape
+        top, left = (rows.shape[1] - height) // 2, (rows.shape[2] - width) // 2
+        pixels = rows[:, top : top + height, left : left + width].float()
+        return pixels.sub_(self.mean).div_(self._deviation).permute(0, 3, 1, 2)
+
+    @torch.no_grad()
+    def map(self, function: Callable[[Tensor], Tensor], rows: Tensor | None = None) -> Tensor:
+        """Apply a network to rows, without augmentation. The processes share the work."""
+        rows = torch.arange(len(self)) if rows is None else rows.cpu()
+        mine = self.world.share(rows)
+        # A convolution's activations are far larger than its input, so images go in fewer.
+        step = max(1, self.block_rows // 5) if self.format.is_images else self.block_rows
+        results: Tensor | None = None
+        for number, block in enumerate(self.load(mine.split(step))):
+            result = function(self.finish(block))
+            if results is None:
+                results = result.new_empty(len(mine), *result.shape[1:])
+            results[number * step : (number + 1) * step] = result
+        assert results is not None
+        return self.world.gather(results)[: len(rows)]
+
+    def _room(self) -> int:
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_properties(self.device).total_memory // 4
+        return RESIDENT_HOST_BYTES
+
+    @cached_property
+    def _resident(self) -> Tensor:
+        dtype = torch.uint8 if self.format.is_images else torch.float32
+        resident = torch.empty(len(self), *self.format.loaded_shape, dtype=dtype, device=self.device)
+        blocks = torch.arange(len(self)).split(self.block_rows)
+        for part, loaded in zip(resident.split(self.block_rows), self._stream(blocks), strict=True):
+            part.copy_(loaded)
+        return resident
+
+    def _stream(self, blocks: Sequence[Tensor]) -> Iterator[Tensor]:
+        """Workers read the next block while this one is used. Pillow decodes without the GIL."""
+        with ThreadPoolExecutor(_WORKERS) as workers:
+
+            def start(rows: Tensor) -> Iterator[np.ndarray]:
+                parts = np.array_split(self._rows[rows.numpy()], min(_WORKERS, len(rows)))
+                return workers.map(self._read, parts)
+
+            pending = start(blocks[0])
+            for following in [*blocks[1:], None]:
+                block = send(torch.from_numpy(np.concatenate(list(pending))), self.device)
+                release(self._stored.data if isinstance(self._stored, Blobs) else self._stored)
+                if following is not None:
+                    pending = start(following)
+                yield block if self.format.is_images else block.sub_(self.mean).div_(self._deviation)
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        stored, shape = self._stored, self.format.loaded_shape
+        if isinstance(stored, np.ndarray) and stored.shape[1:] == shape:
+            return stored[rows]
+        return np.stack([load_image(stored, row, shape) for row in rows])

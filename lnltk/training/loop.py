@@ -1,0 +1,105 @@
+"""The one training loop. Methods describe phases; the loop takes the steps."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.optim import Optimizer
+
+from lnltk.errors import RunError
+from lnltk.progress import progress_bar
+from lnltk.training.batches import Batches
+from lnltk.training.run import Run
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A run of optimiser steps. `loss` and `after_step` get one batch from each of `batches`."""
+
+    batches: Sequence[Batches]
+    loss: Callable[..., Tensor]
+    networks: Sequence[nn.Module]  # these train; every other network is in evaluation mode
+    optimisers: Sequence[Optimizer]
+    after_step: Callable[..., None] | None = None
+    name: str = "training"
+
+
+class Learner(Protocol):
+    """The side of a method that the loop sees."""
+
+    run: Run
+
+    def begin_epoch(self, epoch: int) -> None: ...
+    def phases(self, epoch: int) -> Iterator[Phase]: ...
+    def weights_changed(self) -> None: ...
+    def current_labels(self) -> Tensor: ...
+    def predict(self, inputs: Tensor) -> Tensor: ...
+
+
+def train_epoch(learner: Learner, epoch: int) -> dict[str, Any]:
+    """Run one epoch, counted from 1, and return its row of the history."""
+    run, losses = learner.run, []
+    learner.begin_epoch(epoch)
+    with run.seeded("train", epoch):
+        for phase in learner.phases(epoch):
+            losses.append(optimise(phase, run, epoch))
+            learner.weights_changed()
+    run.observer.labels(learner.current_labels())
+    run.observer.held_out(learner.predict)
+    return {"epoch": epoch, "loss": sum(losses) / len(losses)} | run.observer.take()
+
+
+def optimise(phase: Phase, run: Run, epoch: int) -> float:
+    """Take the phase's steps and return their mean loss. Only the end waits for the device."""
+    objective: nn.Module = _Objective(phase)
+    if run.world.size > 1:
+        objective = DistributedDataParallel(
+            objective, broadcast_buffers=False, find_unused_parameters=True
+        )
+    losses = torch.empty(len(phase.batches[0]), device=run.device)
+    parameters = list(objective.parameters())
+    objective.train()
+    with progress_bar(f"  {phase.name}", len(losses)) as advance:
+        for step, batches in enumerate(zip(*phase.batches, strict=True)):
+            # As a closure, the batches reach the loss without DistributedDataParallel copying them.
+            loss = objective(lambda batches=batches: phase.loss(*batches))
+            loss.backward()
+            for optimiser in phase.optimisers:
+                optimiser.step()
+            for parameter in parameters:
+                parameter.grad = None
+            losses[step] = loss.detach()
+            if phase.after_step:
+                with torch.no_grad():
+                    phase.after_step(*batches)
+            advance()
+    objective.eval()
+    run.world.average_buffers(objective)
+    losses = run.world.mean(losses)
+    _require_finite(losses, objective, f"{phase.name}, epoch {epoch}")
+    return losses.mean().item()
+
+
+class _Objective(nn.Module):
+    """A whole loss as one forward pass, however many networks and views it involves."""
+
+    def __init__(self, phase: Phase) -> None:
+        super().__init__()
+        self.networks = nn.ModuleList(phase.networks)
+
+    def forward(self, loss: Callable[[], Tensor]) -> Tensor:
+        return loss()
+
+
+def _require_finite(losses: Tensor, networks: nn.Module, where: str) -> None:
+    broken = (~losses.isfinite()).nonzero()
+    weights = torch.stack([each.isfinite().all() for each in networks.state_dict().values()])
+    if len(broken) or not weights.all():
+        step = int(broken[0]) + 1 if len(broken) else len(losses)
+        raise RunError(
+            f"The {'loss' if len(broken) else 'weights'} turned non-finite in {where}, step "
+            f"{step}. Nothing was written. Lower the learning rate with --set lr=..."
+        )

@@ -1,0 +1,82 @@
+"""The history's bookkeeper, and the only part of a run that holds true or held-out labels.
+
+Methods hand it their results and get nothing back, so the truth cannot steer them.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lnltk.artifacts import UNKNOWN, Dataset, Split
+from lnltk.labels import metrics
+from lnltk.labels.detection import Detection
+from lnltk.training.input_format import InputFormat
+from lnltk.training.inputs import Inputs
+from lnltk.training.world import World
+
+Classifier = Callable[[Tensor], Tensor]
+
+
+class Observer:
+    def __init__(self, dataset: Dataset, format: InputFormat, world: World) -> None:
+        self._truth = dataset.train_truth
+        self._annotation = dataset.train_annotation
+        self._entries: dict[str, Any] = {}
+        reference = dataset.reference_labels()
+        self._held_out = [
+            (split, Inputs(dataset, rows, format, world), reference[rows], dataset.annotation.take(rows))
+            for split in (Split.VAL, Split.TEST)
+            if len(rows := dataset.rows(split))
+        ]
+
+    def note(self, **entries: Any) -> None:
+        self._entries |= entries
+
+    def take(self) -> dict[str, Any]:
+        """Everything noted since the last call. For the loop and the stages, not for methods."""
+        entries, self._entries = self._entries, {}
+        return entries
+
+    def held_out(self, classify: Classifier) -> None:
+        for split, inputs, reference, given in self._held_out:
+            predicted = inputs.map(lambda rows: classify(rows).argmax(dim=1)).cpu().numpy()
+            self.note(**metrics.held_out_metrics(split, predicted, reference, given))
+
+    def labels(self, probs: Tensor) -> None:
+        if self._truth is not None:
+            self.note(label_accuracy=metrics.label_accuracy(probs.cpu().numpy(), self._truth))
+
+    def detection(self, detection: Detection) -> None:
+        reliable = round(detection.reliable.sum().item() / len(detection.reliable))
+        self.note(reliable_rows=reliable, unreliable_rows=len(self._annotation) - reliable)
+        if self._truth is not None:
+            arrays = detection.arrays()
+            scored = metrics.mask_metrics(arrays, self._annotation, self._truth)
+            self.note(**{f"detection_{key}": scored[key] for key in ("f1", "auc") if key in scored})
+
+    def pseudo_labels(self, rows: Tensor, classes: Tensor) -> None:
+        guessed = classes.cpu().numpy()
+        counts = np.bincount(guessed, minlength=self._annotation.class_count)
+        self.note(pseudo_label_counts=counts.tolist())
+        if len(truth := self._known(rows)[1]):
+            right = guessed[self._known(rows)[0]] == truth
+            self.note(pseudo_label_accuracy=float(right.mean()))
+
+    def error(
+        self, key: str, rows: Tensor, logits_of: Callable[[Tensor], Tensor], step: int | None = None
+    ) -> None:
+        """Note a network's error on the rows; with `step`, as a point of the curve `key`."""
+        known, truth = self._known(rows)
+        if len(truth):
+            predicted = logits_of(rows[torch.from_numpy(known)]).argmax(dim=1).cpu().numpy()
+            error = float((predicted != truth).mean())
+            curve = self._entries.get(key, [])
+            self._entries[key] = error if step is None else [*curve, [step, error]]
+
+    def _known(self, rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the rows have a true label, and those labels."""
+        truth = np.full(len(rows), UNKNOWN) if self._truth is None else self._truth[rows.cpu().numpy()]
+        return truth != UNKNOWN, truth[truth != UNKNOWN]

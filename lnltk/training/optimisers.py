@@ -1,0 +1,52 @@
+"""Building optimisers, and moving their state to and from a checkpoint."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, optim
+
+from lnltk.artifacts import Tree
+from lnltk.settings import Settings
+
+
+def build_optimiser(parameters: Iterable[Tensor], settings: Settings, **changes: Any) -> optim.Optimizer:
+    options = {"lr": settings.lr, "weight_decay": settings.weight_decay} | changes
+    optimiser: optim.Optimizer
+    if settings.optimiser == "sgd":
+        optimiser = optim.SGD(parameters, **{"momentum": settings.momentum} | options, fused=True)
+    elif settings.optimiser == "radam":
+        optimiser = optim.RAdam(parameters, **options, foreach=True)
+    else:
+        adam = optim.Adam if settings.optimiser == "adam" else optim.AdamW
+        optimiser = adam(parameters, **options, fused=True)
+    return optimiser
+
+
+def scale_lr(optimiser: optim.Optimizer, factor: float) -> None:
+    for group in optimiser.param_groups:
+        group["lr"] = group.setdefault("initial_lr", group["lr"]) * factor
+
+
+def optimiser_state(optimiser: optim.Optimizer) -> Tree:
+    return {
+        str(number): {key: value.cpu().numpy().copy() for key, value in state.items()}
+        for number, state in optimiser.state_dict()["state"].items()
+    }
+
+
+def restore_optimiser(optimiser: optim.Optimizer, stored: Tree) -> None:
+    parameters = [each for group in optimiser.param_groups for each in group["params"]]
+
+    def laid_out(value: Tensor, parameter: Tensor) -> Tensor:
+        # Fused kernels walk raw memory, so state must have its parameter's strides.
+        return torch.empty_like(parameter).copy_(value) if value.ndim else value
+
+    state = {
+        int(number): {
+            key: laid_out(torch.tensor(value), parameters[int(number)])
+            for key, value in values.items()
+        }
+        for number, values in stored.items()
+    }
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})

@@ -1,0 +1,52 @@
+"""A checkpoint's model, ready to predict without its method or its training data."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lnltk.artifacts import Checkpoint, Dataset
+from lnltk.models import Network, build_network
+from lnltk.settings import Settings
+from lnltk.training.devices import choose_device, place, seeded
+from lnltk.training.input_format import InputFormat
+from lnltk.training.inputs import Inputs
+from lnltk.training.world import World
+
+
+class Predictor(nn.Module):
+    """The mean logits of the checkpoint's predicting networks."""
+
+    def __init__(self, checkpoint: Checkpoint, device: str = "auto") -> None:
+        super().__init__()
+        self.world = World(choose_device(device))
+        self.format = InputFormat.from_tree(checkpoint.input_format)
+        stored = checkpoint.provenance.settings
+        shared = {key: stored[key] for key in Settings.model_fields.keys() & stored.keys()}
+        settings = Settings.checked(shared | {"compile": "never"})
+        self.networks = nn.ModuleList()
+        for weights in checkpoint.predicting_weights:
+            with seeded(self.world.device, 0):
+                network: Network = build_network(settings, self.format.shape, len(checkpoint.classes))
+            load_weights(network, weights)
+            self.networks.append(place(network, settings, self.world.device))
+        self.eval()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.stack([network(inputs) for network in self.networks]).mean(dim=0)
+
+    def logits(self, dataset: Dataset, rows: np.ndarray) -> Tensor:
+        return Inputs(dataset, rows, self.format, self.world).map(self).cpu()
+
+    def probabilities(self, dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+        """(len(rows), K), over the checkpoint's classes. The dataset's labels are not read."""
+        return self.logits(dataset, rows).softmax(dim=1).numpy()
+
+
+def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
+    return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
+
+
+def load_weights(network: nn.Module, weights: Mapping[str, np.ndarray]) -> None:
+    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})

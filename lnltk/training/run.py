@@ -1,0 +1,83 @@
+"""What a method works with: the training rows, their annotation, and the machinery."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from lnltk.artifacts import Annotation, Dataset
+from lnltk.models import Network, build_network
+from lnltk.settings import Settings
+from lnltk.training.augment import View
+from lnltk.training.batches import Batches, shuffled
+from lnltk.training.devices import place, seeded
+from lnltk.training.input_format import InputFormat
+from lnltk.training.inputs import Inputs
+from lnltk.training.observer import Observer
+from lnltk.training.world import World
+
+
+@dataclass(frozen=True)
+class Run:
+    settings: Settings
+    seed: int
+    world: World
+    inputs: Inputs
+    annotation: Annotation
+    observer: Observer
+    is_new: bool  # false when a checkpoint is about to supply the weights
+
+    @classmethod
+    def on(
+        cls,
+        dataset: Dataset,
+        settings: Settings,
+        seed: int,
+        world: World,
+        stored_format: InputFormat | None = None,
+    ) -> Self:
+        format = stored_format or InputFormat.fit(dataset, settings)
+        inputs = Inputs(dataset, dataset.train_rows, format, world)
+        observer = Observer(dataset, format, world)
+        return cls(settings, seed, world, inputs, dataset.train_annotation, observer, not stored_format)
+
+    @property
+    def device(self) -> torch.device:
+        return self.world.device
+
+    def seeded(self, stage: str, epoch: int) -> AbstractContextManager[None]:
+        return seeded(self.device, self.seed, stage, epoch, self.world.rank)
+
+    def new_network(self, *, pretrained: bool = True) -> Network:
+        network = build_network(
+            self.settings,
+            self.inputs.format.shape,
+            self.annotation.class_count,
+            pretrained=pretrained and self.is_new and self.settings.pretrained,
+        )
+        return place(network, self.settings, self.device)
+
+    def draw(self, rows: Tensor, count: int) -> Tensor:
+        """A random order of the rows, cut or repeated to `count`, that all processes share."""
+        return self.world.agree(shuffled(rows.cpu(), count))
+
+    def batches(
+        self,
+        rows: Tensor | None = None,
+        *,
+        views: Sequence[View] | None = None,
+        size: int | None = None,
+        steps: int | None = None,
+    ) -> Batches:
+        """One shuffled pass over the rows or, given `steps`, that many full batches of them."""
+        rows = torch.arange(len(self.inputs)) if rows is None else rows
+        size = size or self.settings.batch_size
+        order = self.draw(rows, len(rows) if steps is None else steps * size)
+        return self.ordered(order, steps or -(-len(rows) // size), views)
+
+    def ordered(self, order: Tensor, steps: int, views: Sequence[View] | None = None) -> Batches:
+        views = views or (self.settings.augment,)
+        return Batches(self.inputs, self.settings, order.cpu(), steps, views)

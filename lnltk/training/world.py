@@ -1,0 +1,63 @@
+"""The processes that share a run. Alone, every operation here returns its argument."""
+
+import atexit
+import os
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor, distributed, nn
+
+
+@dataclass(frozen=True)
+class World:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def join(cls, device: torch.device) -> Self:
+        """Join the group that torchrun describes in the environment, if it does."""
+        if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+            return cls(device)
+        if not distributed.is_initialized():
+            distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+            atexit.register(distributed.destroy_process_group)
+        return cls(device, distributed.get_rank(), distributed.get_world_size())
+
+    @property
+    def writes(self) -> bool:
+        return self.rank == 0
+
+    def share(self, rows: Tensor) -> Tensor:
+        """This process's run of `rows`. The last rows repeat until the runs are equally long."""
+        if self.size == 1:
+            return rows
+        length = -(-len(rows) // self.size)
+        places = torch.arange(self.rank * length, (self.rank + 1) * length)
+        return rows[places.clamp(max=len(rows) - 1)]
+
+    def gather(self, part: Tensor) -> Tensor:
+        """Every process's equally long part, joined in rank order."""
+        if self.size == 1:
+            return part
+        parts = [part.new_empty(part.shape) for _ in range(self.size)]
+        distributed.all_gather(parts, part.detach().contiguous())
+        return torch.cat(parts)
+
+    def agree(self, tensor: Tensor) -> Tensor:
+        """The first process's value."""
+        if self.size == 1:
+            return tensor
+        shared = tensor.to(self.device, copy=True).contiguous()
+        distributed.broadcast(shared, 0)
+        return shared.to(tensor.device)
+
+    def mean(self, tensor: Tensor) -> Tensor:
+        return tensor if self.size == 1 else self.gather(tensor[None]).mean(dim=0)
+
+    def average_buffers(self, network: nn.Module) -> None:
+        """Merge the BatchNorm statistics that each process gathered from its own rows."""
+        if self.size > 1:
+            for buffer in network.buffers():
+                buffer.copy_(self.mean(buffer) if buffer.is_floating_point() else self.agree(buffer))
