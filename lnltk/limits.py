@@ -10,10 +10,12 @@ class Limit:
     most: int
     unit: str
 
+    def excess(self, count: int) -> str:
+        return f"{count:,} {self.unit} is over the limit of {self.most:,}"
+
     def check(self, count: int, where: object, remedy: str = "") -> None:
         if count > self.most:
-            message = f"{where}: {count:,} {self.unit} is over the limit of {self.most:,}."
-            raise InputError(f"{message} {remedy}".rstrip())
+            raise InputError(f"{where}: {self.excess(count)}. {remedy}".rstrip())
 
 
 ROWS = Limit(200_000_000, "rows")
@@ -23,3 +25,8 @@ LABEL_CELLS = Limit(4_000_000_000, "rows x classes")
 PIXELS = Limit(150_000_000, "pixels in one image")
 UNPACKED_BYTES = Limit(64 * 2**30, "bytes once decompressed")
 NAME_LENGTH = Limit(1_000, "characters in an id or a class name")
+CELL_LENGTH = Limit(10_000_000, "characters in one cell")
+WORKBOOK_BYTES = Limit(4 * 2**30, "bytes in a workbook once decompressed")
+SPARSE_CELLS = Limit(500_000_000, "lines x keys, in a file whose lines have different keys")
+LABEL_SPELLINGS = Limit(2_000_000, "different cells in a label column")
+IMAGE_BYTES = Limit(2**30, "bytes in one image file")

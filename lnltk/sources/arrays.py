@@ -12,7 +12,7 @@ from lnltk.sources.class_list import ClassList
 
 _ANNOTATIONS = ("y_train", "candidates_train", "votes_train")
 KEYS = ("x_train", *_ANNOTATIONS, "true_train", "classes", "x_val", "y_val", "x_test", "y_test")
-_LABEL_KEYS = ("y_train", "votes_train", "true_train", "y_val", "y_test")
+LABEL_KEYS = ("y_train", "votes_train", "true_train", "y_val", "y_test")
 
 
 def from_arrays(arrays: Mapping[str, Any], name: str, minus_one: str | None = None) -> Dataset:
@@ -23,7 +23,7 @@ def from_arrays(arrays: Mapping[str, Any], name: str, minus_one: str | None = No
     inputs = stack_inputs({f"x_{part}": arrays[f"x_{part}"] for part in parts}, name)
     _check_shapes(arrays, name)
 
-    labels = {each: arrays[each] for each in _LABEL_KEYS if each in arrays}
+    labels = {each: arrays[each] for each in LABEL_KEYS if each in arrays}
     labels = {each: y if each == "votes_train" else y.reshape(-1) for each, y in labels.items()}
     width = arrays[key].shape[1] if key == "candidates_train" else None
     classes = ClassList.of(labels, arrays.get("classes"), width, name, minus_one)
@@ -135,7 +135,7 @@ def _annotation_key(arrays: Mapping[str, np.ndarray], name: str) -> str:
 
 
 def _check_shapes(arrays: Mapping[str, np.ndarray], name: str) -> None:
-    for key in {*_ANNOTATIONS, *_LABEL_KEYS} & arrays.keys():
+    for key in {*_ANNOTATIONS, *LABEL_KEYS} & arrays.keys():
         inputs = "x_" + key.rpartition("_")[2]
         rows, shape = len(arrays[inputs]), arrays[key].shape
         is_matrix = key in ("candidates_train", "votes_train")

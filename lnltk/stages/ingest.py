@@ -1,8 +1,10 @@
 """`ingest`: a source becomes a dataset artifact."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -15,7 +17,13 @@ from lnltk.seeds import generator
 from lnltk.sources import SourceOptions, read_source
 from lnltk.stages.inspect import describe_dataset
 
-Data = PathLike | Dataset
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_LISTED_NUMBERS = 40
+
+# A path, a set's name, a dataset, a pandas data frame, or arrays under the `.npz` keys.
+Data: TypeAlias = "PathLike | Dataset | Mapping[str, Any] | DataFrame"
 
 
 def ingest(
@@ -31,54 +39,69 @@ def ingest(
 
     `options` are the fields of `SourceOptions`.
     """
-    check_output(out, source)
-    dataset = _ingest(source, SourceOptions(**options), val_fraction, test_fraction, seed)
+    check_output(out, source, options.get("votes"))
+    dataset = read_dataset(source, SourceOptions(**options), val_fraction, test_fraction, seed)
     check_output(out, *dataset.linked_files)
     dataset.save(out)
-    return describe_dataset(dataset)
+    return describe_columns(dataset) | describe_dataset(dataset)
 
 
 def open_dataset(data: Data, out: PathLike | None = None) -> Dataset:
     """A dataset artifact, or a source that needs no flags. `out` must not overwrite either."""
     if isinstance(data, Dataset):
         return data
-    dataset = Dataset.load(data) if is_artifact(data) else _ingest(data, SourceOptions())
+    dataset = Dataset.load(data) if is_artifact(data) else read_dataset(data, SourceOptions())
     if out is not None:
         check_output(out, data, *dataset.linked_files)
     return dataset
 
 
-def is_artifact(data: PathLike) -> bool:
+def is_artifact(data: object) -> TypeGuard[PathLike]:
+    if not isinstance(data, str | os.PathLike):
+        return False
     path = Path(data)
     return path.suffix in (".h5", ".hdf5") or (path.is_file() and is_hdf5(require_file(path)))
 
 
-def _ingest(
+def read_dataset(
     source: Data,
     options: SourceOptions,
     val_fraction: float = 0.0,
     test_fraction: float = 0.0,
     seed: int = 0,
 ) -> Dataset:
+    """`ingest` without the writing."""
     if not (val_fraction >= 0 and test_fraction >= 0 and val_fraction + test_fraction < 1):
         raise InputError(
             "--val-fraction and --test-fraction must be 0 or more, and sum to under 1."
         )
+
+    def split(dataset: Dataset) -> np.ndarray:
+        _check(dataset)
+        return _split(dataset, val_fraction, test_fraction, seed)
+
     if isinstance(source, Dataset) or is_artifact(source):
         options.allow_only("a dataset")
         dataset = open_dataset(source)
+        source_hash = dataset.content_hash
+        dataset = replace(dataset, splits=split(dataset), link=None)
     else:
-        dataset = read_source(source, options)
-    _check(dataset)
-    # Paths stay out, so that the same data gives the same bytes wherever it lies.
-    settings = {key: value for key, value in options.given().items() if not isinstance(value, Path)}
+        dataset = read_source(source, options, split)
+        source_hash = dataset.content_hash
+    settings = options.settings()
     settings |= {"val_fraction": float(val_fraction), "test_fraction": float(test_fraction)}
-    return replace(
-        dataset,
-        splits=_split(dataset, val_fraction, test_fraction, seed),
-        link=None,
-        provenance=Provenance("ingest", settings, seed, {"source": dataset.content_hash}),
-    )
+    provenance = Provenance("ingest", settings, seed, {"source": source_hash})
+    return replace(dataset, provenance=provenance)
+
+
+def describe_columns(dataset: Dataset) -> dict[str, Any]:
+    """Each table column's role, under `columns`. A wide table's numbers are only counted."""
+    roles = dict(dataset.preprocessing.get("roles", ()))
+    numbers = [name for name, role in roles.items() if role == "number"]
+    if len(numbers) > _LISTED_NUMBERS:
+        roles = {name: role for name, role in roles.items() if role != "number"}
+        roles[f"{numbers[0]} ... {numbers[-1]} ({len(numbers):,} columns)"] = "number"
+    return {"columns": roles} if roles else {}
 
 
 def _check(dataset: Dataset) -> None:

@@ -1,0 +1,89 @@
+"""Frozen pretrained encoders: timm's for images, and sentence-transformers' for text."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lnltk.errors import InputError
+
+DEFAULT_IMAGE_ENCODER = "vit_small_patch14_dinov2.lvd142m"
+DEFAULT_TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+# A transformer's cost grows with its patches, and enlarging a thumbnail further adds little.
+_SMALL_SIZE, _USUAL_SIZE = 168, 224
+_LARGEST_SIZE = 1536
+
+
+@dataclass(frozen=True)
+class ImageEncoder:
+    network: nn.Module
+    size: int
+    mean: np.ndarray  # (3,) on the scale of 0 to 255
+    deviation: np.ndarray
+
+    @classmethod
+    def load(cls, name: str, size: int | None, image_side: float) -> Self:
+        """Without a `size`, one is chosen for images whose shorter side is about `image_side`."""
+        import timm
+
+        if size is not None and not 1 <= size <= _LARGEST_SIZE:
+            raise InputError(f"--size must be from 1 to {_LARGEST_SIZE} pixels, not {size}.")
+        if not timm.is_model(name) and not name.startswith(("hf-hub:", "local-dir:")):
+            raise InputError(f"Unknown encoder {name!r}. Give --encoder a timm model's name.")
+        try:
+            network: Any = timm.create_model(name, pretrained=True, num_classes=0).eval()
+        except Exception as error:  # the hub's client raises kinds that share no base
+            raise _not_loaded(name, error) from error
+        config = timm.data.resolve_model_data_config(network)
+        native = config["input_size"][-1]
+        if isinstance(network, timm.models.VisionTransformer):
+            patch = network.patch_embed.patch_size[0]
+            suited = min(native, _SMALL_SIZE if image_side <= _SMALL_SIZE else _USUAL_SIZE)
+            size = size or -(-suited // patch) * patch
+            if size % patch:
+                raise InputError(
+                    f"--size {size}: {name} cuts images into patches of {patch} pixels. Give a "
+                    f"multiple, such as {max(1, round(size / patch)) * patch}."
+                )
+        size = size or native
+        try:
+            if size != native and hasattr(network, "set_input_size"):
+                network.set_input_size(img_size=(size, size))
+            with torch.no_grad():
+                network(torch.zeros(1, 3, size, size))
+        except (RuntimeError, AssertionError, ValueError) as error:
+            raise InputError(f"{name} cannot take --size {size}. Try {native}.") from error
+        mean, deviation = (255 * np.array(config[key], np.float32) for key in ("mean", "std"))
+        return cls(network, size, mean, deviation)
+
+    @torch.inference_mode()
+    def encode(self, images: Tensor, bfloat16: bool) -> Tensor:
+        """(B, 3, H, W) standardised images to (B, D) float32."""
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=bfloat16):
+            return self.network(images).float()
+
+
+def load_text_encoder(name: str, device: torch.device) -> Any:
+    """A model whose `encode` takes a list of texts."""
+    try:
+        from sentence_transformers import SentenceTransformer
+    except ImportError as error:
+        raise InputError(
+            "Embedding text needs sentence-transformers: pip install 'lnltk[text]'. Without "
+            "`embed`, text is still used, through its words."
+        ) from error
+    try:
+        return SentenceTransformer(name, device=str(device))
+    except Exception as error:
+        raise _not_loaded(name, error) from error
+
+
+def _not_loaded(name: str, error: Exception) -> InputError:
+    reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
+    return InputError(
+        f"The weights of {name} could not be loaded ({reason}). They are downloaded from "
+        "huggingface.co on first use: check the name and the connection."
+    )

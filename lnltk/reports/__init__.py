@@ -1,0 +1,1 @@
+"""What lnltk writes for people to read."""

@@ -1,0 +1,129 @@
+"""What a filled-in review file asks for, checked against the rows of its source."""
+
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+import numpy as np
+
+from lnltk.reports.review import Entry, Review, class_code
+from lnltk.sources.findings import some
+from lnltk.sources.spelling import fold, tidy
+from lnltk.sources.tables.numbers import read_number
+
+DECISIONS = ("accept", "keep", "drop")
+
+# What a spreadsheet may rewrite: anything with a digit, and truth values in the user's language.
+_TRUE = ("true", "1", "yes", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar", "истина")
+_REWRITABLE = re.compile(r".*\d.*|true|false|#.*", re.DOTALL)
+
+
+def changed_entries(review: Review, contents: np.ndarray) -> list[Entry]:
+    """The entries whose source row is no longer where and what it was."""
+    now = contents.tolist()
+    return [
+        entry
+        for entry in review.entries
+        if entry.content and (entry.row >= len(now) or now[entry.row] != entry.content)
+    ]
+
+
+def read_decisions(
+    review: Review, ids: np.ndarray, classes: Sequence[str], flagged: str | None, new_classes: bool
+) -> dict[int, str | None]:
+    """Each row's new label, or None to drop it. `flagged` decides the undecided flagged rows."""
+    names = _ClassNames(classes, new_classes)
+    asked: dict[int, tuple[str | None, Entry]] = {}
+    by_default: dict[int, tuple[str | None, Entry]] = {}
+    for entry in review.entries:
+        if not entry.is_decided and not (flagged and fold(entry.flagged) in _TRUE):
+            continue
+        try:
+            _check_row(entry, ids)
+            outcome = _outcome(entry, fold(entry.decision) if entry.is_decided else flagged, names)
+            chosen = asked if entry.is_decided else by_default
+            earlier, other = chosen.setdefault(entry.row, (outcome, entry))
+            if earlier != outcome:
+                raise ValueError(f"{other.place} decides the same row otherwise. Keep one.")
+        except ValueError as problem:
+            review.findings.problems.append(f"{entry.place}: {problem}")
+    review.findings.stop_if_problems()
+    return {row: label for row, (label, _) in sorted((by_default | asked).items()) if label != ""}
+
+
+def _check_row(entry: Entry, ids: np.ndarray) -> None:
+    if not entry.content:
+        raise ValueError("the fingerprint is missing or damaged. Restore it from the audit's file.")
+    if entry.id and not _may_show_as(str(ids[entry.row]), entry.id):
+        raise ValueError(
+            f"the id {entry.id!r} is beside the fingerprint of {str(ids[entry.row])!r}. If some "
+            "columns were sorted without the others, undo that."
+        )
+
+
+def _outcome(entry: Entry, decision: str | None, names: "_ClassNames") -> str | None:
+    """The new label; None to drop the row, and "" to keep it as it is."""
+    if decision and decision not in DECISIONS:
+        raise ValueError(
+            f"{entry.decision!r} is no decision. Type accept, keep or drop, or put a class under "
+            "new_label."
+        )
+    if entry.new_label and decision in ("keep", "drop"):
+        raise ValueError(f"`{decision}` and a new label contradict each other. Clear one.")
+    if entry.new_label:
+        return names.typed(entry.new_label)
+    if decision != "accept":
+        return None if decision == "drop" else ""
+    suggested = names.by_code.get(entry.suggestion)
+    if suggested is not None and (not entry.suggested or _may_show_as(suggested, entry.suggested)):
+        return suggested
+    # The person has typed over the suggestion.
+    return names.typed(entry.suggested)
+
+
+def _may_show_as(written: str, shown: str) -> bool:
+    """Whether a spreadsheet, or saving in a narrower encoding, could turn one into the other."""
+    if fold(written).lstrip("'") == fold(shown).lstrip("'"):
+        return True
+    if not written.isascii():
+        return re.findall("[a-z0-9]", written) == re.findall("[a-z0-9]", shown)
+    if not _REWRITABLE.fullmatch(fold(written)):
+        return False
+    before, after = _value(written), _value(shown)
+    if before is None:
+        # Dates and truth values come back in many forms, but row-7 never comes back as row-8.
+        return re.sub(r"\d+", "", written) != re.sub(r"\d+", "", shown) or not re.search(
+            "[a-zA-Z]", written
+        )
+    # A long number comes back rounded, as 1.23457E+15.
+    is_rounded = abs(before) >= 1e11 or before % 1 != 0
+    return after is None or after == before or (is_rounded and abs(after / before - 1) < 0.01)
+
+
+def _value(text: str) -> float | None:
+    number = read_number(text, ".")
+    return number[0] if number and not number[1] else None
+
+
+class _ClassNames:
+    def __init__(self, classes: Sequence[str], allow_new: bool) -> None:
+        self._by_key = {fold(name): name for name in classes}
+        self._allow_new = allow_new
+        self._by_value: dict[float | None, list[str]] = {}
+        for name in classes:
+            self._by_value.setdefault(_value(name), []).append(name)
+        self.by_code = {class_code(name): name for name in classes}
+
+    def typed(self, text: str) -> str:
+        key = fold(text)
+        if name := self._by_key.get(key) or self._by_key.get(key.removeprefix("'")):
+            return name
+        # A spreadsheet turns a typed 007 into 7.
+        if (value := _value(text)) is not None and len(self._by_value.get(value, [])) == 1:
+            return self._by_value[value][0]
+        if self._allow_new and key:
+            return self._by_key.setdefault(key, tidy(text))
+        close = get_close_matches(key, self._by_key, 1) if len(self._by_key) < 2000 else []
+        hint = f"Did you mean {self._by_key[close[0]]!r}?" if close else ""
+        listed = hint or f"Choose from {some(list(self._by_key.values()), 20)}."
+        raise ValueError(f"{text!r} is not a class. {listed} To add it, give --new-classes.")

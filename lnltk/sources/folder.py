@@ -1,0 +1,185 @@
+"""Image folders: `CLASS/*`, or `train/`, `val/` and `test/` above that."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from lnltk.artifacts import UNKNOWN, Annotation, Blobs, Dataset, Split
+from lnltk.errors import InputError
+from lnltk.sources.findings import Findings, counted, some
+from lnltk.sources.fingerprints import fingerprint
+from lnltk.sources.images import pack_images
+from lnltk.sources.kinds import IMAGES
+from lnltk.sources.options import SourceOptions
+from lnltk.sources.spelling import fold, merge_spellings
+from lnltk.sources.splits import SPLIT_NAMES
+from lnltk.sources.unlabelled import unlabelled
+
+_UNLABELLED = ("unlabelled", "unlabeled")
+_SYSTEM_NAMES = ("__macosx", "thumbs.db", "desktop.ini", "@eadir", "__pycache__")
+_REMEDY = "Repair or remove those files, or give --skip-bad-images."
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`depth` folders lie above the class folders: one if there are splits, else none."""
+
+    depth: int
+
+    @classmethod
+    def of(cls, files: list[str]) -> "Layout":
+        # A class may be called "train" too, but then its images lie directly inside it.
+        tops = {fold(file.split("/")[0]) for file in files if file.count("/") > 1}
+        if all(SPLIT_NAMES.get(top) != Split.TRAIN for top in tops):
+            return cls(0)
+        others = {fold(file.split("/")[0]) for file in files if "/" in file} - SPLIT_NAMES.keys()
+        return cls(int(len(others) <= len(tops & SPLIT_NAMES.keys())))
+
+    def split(self, file: str) -> Split | None:
+        """None for a file that lies in no class folder."""
+        if file.count("/") <= self.depth:
+            return None
+        return SPLIT_NAMES.get(fold(file.split("/")[0])) if self.depth else Split.TRAIN
+
+    def class_folder(self, file: str) -> str:
+        return file.split("/")[self.depth]
+
+
+def read_folder(root: Path, options: SourceOptions, *, quiet: bool = False) -> Dataset:
+    options.allow_only("an image folder", "skip_bad_images", "blank")
+    findings = Findings(str(root))
+    found = list_images(root, findings)
+    layout = Layout.of(found)
+    files = [file for file in found if layout.split(file) is not None]
+    if not files:
+        raise InputError(
+            f"{root} has no images in class folders. Lay it out as CLASS/photo.jpg, or list the "
+            "files and their labels in a table."
+        )
+    if loose := [file for file in found if layout.split(file) is None]:
+        findings.notes.append(
+            f"Skipped {counted(len(loose), 'image')} in no class folder: {some(loose)}."
+        )
+    files, images, hashes = _pack(root, files, options, findings)
+    _note_empty_classes(root, files, layout, findings)
+
+    folders = [layout.class_folder(file) for file in files]
+    blanks = {*_UNLABELLED, *map(fold, options.blank)}
+    counts = {name: count for name, count in Counter(folders).items() if fold(name) not in blanks}
+    classes = merge_spellings(counts, findings)
+    index = {fold(name): place for place, name in enumerate(classes)}
+    by_folder = {name: index.get(fold(name), UNKNOWN) for name in set(folders)}
+    labels = np.array([by_folder[name] for name in folders])
+    _note_copies(files, hashes, labels, layout, findings)
+    if not quiet:
+        findings.log_notes()
+    pairs = zip(files, hashes, strict=True)
+    return Dataset(
+        ids=np.array(files),
+        classes=classes,
+        splits=np.array([layout.split(file) for file in files], np.uint8),
+        annotation=Annotation.from_labels(labels, len(classes)),
+        images=images,
+        fingerprints=np.array([fingerprint(file.encode(), each.encode()) for file, each in pairs]),
+        preprocessing={"source": "folder", "notes": findings.notes},
+        name=str(root),
+    )
+
+
+def read_new_images(source: Path, options: SourceOptions) -> Dataset:
+    """One image, or every image under a folder however it is laid out."""
+    options.allow_only("images", "skip_bad_images")
+    findings = Findings(str(source))
+    root, files = source.parent, [source.name]
+    if source.is_dir():
+        root, files = source, list_images(source, findings)
+    if not files:
+        raise InputError(f"{source} holds no images ({', '.join(IMAGES[:6])}, ...).")
+    files, images, _ = _pack(root, files, options, findings)
+    findings.log_notes()
+    return replace(unlabelled(np.array(files), str(source)), images=images)
+
+
+def list_images(root: Path, findings: Findings) -> list[str]:
+    """The sorted relative paths of the images that are not hidden."""
+    files = sorted(file for file in walk(root) if not any(map(_is_hidden, file.split("/"))))
+    if others := [_printable(file) for file in files if not file.lower().endswith(IMAGES)]:
+        findings.notes.append(
+            f"Skipped {counted(len(others), 'file')} with no image's extension: {some(others)}."
+        )
+    return [file for file in files if file.lower().endswith(IMAGES)]
+
+
+def walk(root: Path, above: frozenset[str] = frozenset()) -> Iterator[str]:
+    """Every file's relative path. Links are followed, unless they lead back up."""
+    if (real := os.path.realpath(root)) in above:
+        return
+    try:
+        entries = list(os.scandir(root))
+    except OSError as error:
+        raise InputError(f"{root} cannot be read ({error.strerror}).") from error
+    for entry in entries:
+        if not os.path.isdir(entry):  # noqa: PTH112 (it takes a broken link for a file)
+            yield entry.name
+        elif not _is_hidden(entry.name):
+            yield from (f"{entry.name}/{file}" for file in walk(root / entry.name, above | {real}))
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _SYSTEM_NAMES
+
+
+def _printable(file: str) -> str:
+    return file.encode(errors="replace").decode()
+
+
+def _pack(
+    root: Path, files: list[str], options: SourceOptions, findings: Findings
+) -> tuple[list[str], Blobs, list[str]]:
+    """The usable files, their images and their hashes."""
+    faults = {file: "its name is not UTF-8 text" for file in files if _printable(file) != file}
+    files = [file for file in files if file not in faults]
+    packed = pack_images([root / file for file in files])
+    faults |= {files[place]: fault for place, fault in packed.faults.items()}
+    verdicts = [f"{_printable(file)}: {fault}" for file, fault in faults.items()]
+    if not options.skip_bad_images or not len(packed.images):
+        findings.problems += [f"{verdict}." for verdict in verdicts]
+        findings.stop_if_problems(_REMEDY if len(packed.images) else "")
+    if faults:
+        findings.notes.append(f"Skipped {counted(len(faults), 'bad file')}: {some(verdicts, 20)}.")
+    findings.notes += packed.notes
+    return [file for file in files if file not in faults], packed.images, packed.hashes
+
+
+def _note_empty_classes(root: Path, files: list[str], layout: Layout, findings: Findings) -> None:
+    used = {"/".join(file.split("/")[: layout.depth + 1]) for file in files}
+    folders = (path for path in root.glob("*/" * layout.depth + "*") if path.is_dir())
+    empty = [
+        _printable(name)
+        for name in sorted(path.relative_to(root).as_posix() for path in folders)
+        if name not in used and not any(map(_is_hidden, name.split("/")))
+    ]
+    if empty:
+        findings.notes.append(f"No usable images in the class folder {some(empty, 20)}.")
+
+
+def _note_copies(
+    files: list[str], hashes: list[str], labels: np.ndarray, layout: Layout, findings: Findings
+) -> None:
+    copies = defaultdict(list)
+    for row, content in enumerate(hashes):
+        copies[content].append(row)
+    groups = [rows for rows in copies.values() if len(rows) > 1]
+    clashes = {
+        "classes": [rows for rows in groups if len(set(labels[rows]) - {UNKNOWN}) > 1],
+        "splits": [rows for rows in groups if len({layout.split(files[i]) for i in rows}) > 1],
+    }
+    for what, found in clashes.items():
+        if pairs := [" = ".join(files[row] for row in rows) for rows in found]:
+            findings.notes.append(
+                f"Found {counted(len(pairs), 'image')} under several {what}: {some(pairs)}."
+            )

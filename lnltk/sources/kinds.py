@@ -1,0 +1,29 @@
+"""Telling the kinds of source apart, without importing their readers."""
+
+import os
+import sys
+from pathlib import Path
+
+DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+JSON_LINES = (".jsonl", ".ndjson", ".json")
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+TABLES = (*DELIMITED, *JSON_LINES, *PARQUET, *WORKBOOKS)
+IMAGES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".gif", ".bmp"),
+    *(".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".jp2", ".heic", ".heif"),
+)
+
+
+def is_frame(source: object) -> bool:
+    return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
+
+
+def has_suffix(source: object, *suffixes: str) -> bool:
+    if not isinstance(source, str | os.PathLike):
+        return False
+    return Path(source).suffix.lower() in suffixes and not Path(source).is_dir()
+
+
+def is_table(source: object) -> bool:
+    return is_frame(source) or has_suffix(source, *TABLES)

@@ -1,0 +1,72 @@
+"""Rows to predict, from any source and with or without labels, made like a model's own."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lnltk.artifacts import Dataset, Tree
+from lnltk.errors import InputError
+from lnltk.files import require_file
+from lnltk.sources import is_named, read_source
+from lnltk.sources.arrays import row_numbers, stack_inputs
+from lnltk.sources.findings import some
+from lnltk.sources.folder import read_new_images
+from lnltk.sources.kinds import IMAGES, has_suffix, is_frame, is_table
+from lnltk.sources.npz import load_arrays
+from lnltk.sources.options import SourceOptions
+from lnltk.sources.unlabelled import unlabelled
+
+
+def read_new_rows(source: Any, preprocessing: Tree, options: SourceOptions) -> Dataset:
+    """`preprocessing` is that of the dataset on which the model was trained."""
+    is_folder = isinstance(source, str | os.PathLike) and Path(source).is_dir()
+    is_images = (is_folder and not is_named(source)) or has_suffix(source, *IMAGES)
+    if preprocessing.get("source") == "table":
+        from lnltk.sources.tables.reader import replay_table
+
+        if is_table(source):
+            return replay_table(source, preprocessing, options)
+        if columns := [each["name"] for each in preprocessing["columns"]]:
+            raise InputError(
+                "The model was trained on a table, so give it a table or a data frame with the "
+                f"columns {some(columns, 20)}."
+            )
+    if is_images:
+        return read_new_images(Path(source) if is_folder else require_file(source), options)
+    if is_table(source) and not is_frame(source):
+        raise InputError(
+            f"{source} is a table, but the model was not trained on one. Give it "
+            f"{'images' if preprocessing else 'an .npz file'} like those that it was trained on."
+        )
+    if has_suffix(source, ".npz"):
+        options.allow_only(source)
+        return _from_arrays(load_arrays(require_file(source)), str(source))
+    if isinstance(source, str | os.PathLike):
+        return read_source(source, options)
+    options.allow_only("arrays")
+    return _from_arrays(source if isinstance(source, Mapping) else {"x": source}, "the arrays")
+
+
+def _from_arrays(arrays: Mapping[str, Any], name: str) -> Dataset:
+    keys = [key for key in ("x_train", "x_val", "x_test") if key in arrays]
+    keys = keys or (list(arrays) if len(arrays) == 1 else ["x"] * ("x" in arrays))
+    if not keys:
+        raise InputError(
+            f"{name} needs x, or x_train, x_val or x_test. It holds: {some([*arrays])}."
+        )
+    try:
+        parts = {key: np.asarray(arrays[key]) for key in keys}
+    except ValueError as error:
+        raise InputError(f"{name}: the rows differ in length. Give them all one shape.") from error
+    inputs = stack_inputs(parts, name)
+    if not len(inputs):
+        raise InputError(f"{name} has no rows.")
+    return replace(
+        unlabelled(row_numbers(len(inputs)), name),
+        features=inputs if inputs.ndim == 2 else None,
+        images=inputs if inputs.ndim == 4 else None,
+    )

@@ -1,0 +1,48 @@
+"""Names that people type: spellings that differ only in case or spacing are one name."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from lnltk.sources.findings import Findings, some
+
+_WHOLE_FLOAT = re.compile(r"^(-?\d+)[.,]0$")
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
+
+
+def tidy(text: str) -> str:
+    """Single spaces, composed accents, and 3 for the 3.0 that a column with gaps turns it into."""
+    text = " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+    return _WHOLE_FLOAT.sub(r"\1", text)
+
+
+def fold(text: str) -> str:
+    return tidy(text).casefold()
+
+
+def words(name: str) -> list[str]:
+    """`trueLabel`, `True label` and `true_label` all give `["true", "label"]`."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def plain(name: str) -> str:
+    return "_".join(words(name))
+
+
+def merge_spellings(counts: Mapping[str, int], findings: Findings) -> tuple[str, ...]:
+    """The sorted class list, with each class under its commonest spelling."""
+    groups: dict[str, Counter[str]] = defaultdict(Counter)
+    for spelling in sorted(counts):
+        groups[fold(spelling)][spelling] = counts[spelling]
+    names = {key: tidy(group.most_common(1)[0][0]) for key, group in groups.items()}
+    merged = [
+        f"{' and '.join(repr(each) for each in group if each != names[key])} as {names[key]!r}"
+        for key, group in groups.items()
+        if len(group) > 1
+    ]
+    if merged:
+        findings.notes.append(f"Merged spellings of a class: read {some(merged, 10)}.")
+    if all(re.fullmatch(r"-?\d{1,18}", key) for key in names):
+        return tuple(sorted(names.values(), key=int))
+    return tuple(names[key] for key in sorted(names))

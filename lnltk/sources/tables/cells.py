@@ -1,0 +1,123 @@
+"""The cells of feature columns, read according to their roles."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from lnltk.artifacts import Blobs
+from lnltk.sources.findings import counted
+from lnltk.sources.images import pack_images
+from lnltk.sources.options import SourceOptions
+from lnltk.sources.tables import dates, numbers
+from lnltk.sources.tables.roles import image_path
+from lnltk.sources.tables.table import TEXT, Table
+
+Values = np.ndarray | pa.Array  # float64 with NaN for numbers and dates, else text
+
+_SAMPLE = 5000
+
+
+def read_cells(
+    table: Table, roles: Mapping[str, str], options: SourceOptions, usual: Mapping[str, str]
+) -> tuple[dict[str, Values], dict[str, str]]:
+    """Each column's values, and the `decimal` and `date_order` that the table was found to use.
+
+    What a column leaves open is settled by the other columns, and failing them by `usual`.
+    """
+    texts = {
+        name: table.text(name) for name, role in roles.items() if not _is_typed(table, name, role)
+    }
+    marks = {
+        name: numbers.decimal_mark(cells[:_SAMPLE])
+        or numbers.decimal_mark(cells[_SAMPLE:].unique())
+        for name, cells in texts.items()
+        if roles[name] == "number"
+    }
+    orders = {
+        name: dates.date_order(cells) for name, cells in texts.items() if roles[name] == "date"
+    }
+    habits = {
+        "decimal": options.decimal or _agreed(marks) or usual.get("decimal"),
+        "date_order": options.date_order or _agreed(orders) or usual.get("date_order"),
+    }
+    values: dict[str, Values] = {}
+    for name, role in roles.items():
+        if name not in texts:
+            typed = (
+                table.columns[name].cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            )
+            values[name] = np.where(np.isfinite(typed), typed, np.nan)
+        elif role == "number":
+            mark = options.decimal or marks[name] or habits["decimal"]
+            values[name] = _numbers(table, name, texts[name], mark)
+        elif role == "date":
+            order = options.date_order or orders[name] or habits["date_order"]
+            values[name] = _dates(table, name, texts[name], order)
+        else:
+            values[name] = texts[name]
+    return values, {key: habit for key, habit in habits.items() if habit}
+
+
+def read_texts(cells: pa.Array) -> Blobs:
+    return Blobs.pack(cell.as_py().encode() for cell in cells)
+
+
+def read_images(table: Table, column: str, folder: Path) -> Blobs:
+    """Unreadable files become problems of the table."""
+    cells = table.text(column).to_pylist()
+    packed = pack_images([image_path(folder, cell) for cell in cells])
+    for row, fault in packed.faults.items():
+        place = table.quote(column, np.array([row]))
+        table.findings.problems.append(f"{place}: {fault if cells[row] else 'no image is named'}.")
+    table.findings.notes += packed.notes
+    return packed.images
+
+
+def image_folder(source: object, options: SourceOptions) -> Path:
+    return options.root or (Path(source).parent if isinstance(source, str | Path) else Path())
+
+
+def _is_typed(table: Table, name: str, role: str) -> bool:
+    return role == "number" and table.columns[name].type != TEXT
+
+
+def _agreed(found: Mapping[str, str | None]) -> str | None:
+    shown = set(found.values()) - {None}
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _numbers(table: Table, name: str, cells: pa.Array, mark: str | None) -> np.ndarray:
+    if mark is None and len(unclear := np.flatnonzero(numbers.depends_on_mark(cells))):
+        table.findings.problems.append(
+            f"{table.quote(name, unclear)}: the comma may mark thousands or decimals. "
+            "Give --decimal . for thousands, or --decimal , for decimals."
+        )
+    return _with_strays_noted(
+        table, name, cells, numbers.parse_numbers(cells, mark or "."), "number"
+    )
+
+
+def _dates(table: Table, name: str, cells: pa.Array, order: str | None) -> np.ndarray:
+    if order is None and len(unclear := np.flatnonzero(dates.depends_on_order(cells))):
+        table.findings.problems.append(
+            f"{table.quote(name, unclear)}: the day or the month may come first. "
+            "Give --date-order dmy or --date-order mdy."
+        )
+    return _with_strays_noted(table, name, cells, dates.parse_dates(cells, order or "dmy"), "date")
+
+
+def _with_strays_noted(
+    table: Table, name: str, cells: pa.Array, values: np.ndarray, role: str
+) -> np.ndarray:
+    unread = np.flatnonzero(np.isnan(values))
+    strays = unread[~numbers.missing(cells.take(unread))]
+    if len(strays) > 1 and len(unread) == len(values):
+        table.findings.problems.append(f"{table.quote(name, strays)}: expected a {role}.")
+    elif len(strays):
+        table.findings.notes.append(
+            f"Read {counted(len(strays), 'cell')} as missing, for holding no {role} like the "
+            f"others: {table.quote(name, strays)}."
+        )
+    return values

@@ -1,0 +1,164 @@
+"""Columns to features. Each column's encoding is fitted on training rows and kept as plain data."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lnltk.artifacts import Tree
+from lnltk.sources.spelling import fold
+from lnltk.sources.tables.cells import Values
+from lnltk.sources.tables.table import distinct
+
+_HEAVY_TAIL = 6  # spreads from the median; a million normal draws stay within four
+_MOST_CATEGORIES = 100
+_MOST_TEXT_FEATURES = 128
+_MOST_TERMS = 20_000
+_TEXTS_FITTED = 20_000
+_PERIODS = {"year": 365.2425, "week": 7.0, "day": 1.0}
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts read a character at a time
+
+
+def fit(values: Mapping[str, Values], roles: Mapping[str, str], rows: np.ndarray) -> list[Tree]:
+    """An encoding per column, each with the `name`, the `role` and the `width` in features."""
+    fitters = {
+        "number": _fit_number,
+        "date": _fit_date,
+        "category": _fit_category,
+        "text": _fit_text,
+    }
+    return [
+        {"name": name, "role": roles[name], **fitters[roles[name]](values[name].take(rows))}
+        # By name, so that the order of a file's columns changes nothing.
+        for name in sorted(values, key=fold)
+    ]
+
+
+def encode(values: Mapping[str, Values], encodings: list[Tree], row_count: int) -> np.ndarray:
+    """(N, D) float32, unstandardised."""
+    encoders = {"number": _number, "date": _date, "category": _category, "text": _text}
+    features = np.empty((row_count, sum(each["width"] for each in encodings)), np.float32)
+    start = 0
+    for each in encodings:
+        if each["width"]:
+            features[:, start : start + each["width"]] = encoders[each["role"]](
+                values[each["name"]], each
+            )
+        start += each["width"]
+    return features
+
+
+def _fit_number(values: np.ndarray) -> Tree:
+    known = values[~np.isnan(values)].clip(-1e150, 1e150)
+    if not len(known):
+        return {"width": 0}
+    low, first, median, third, high = np.percentile(known, [0, 25, 50, 75, 100]).tolist()
+    departures = np.abs(known[known != median] - median)
+    spread = third - first or (float(np.median(departures)) if len(departures) else 1.0)
+    # A few gaps say nothing, and would stand out once the column is standardised.
+    marks_gaps = len(values) - len(known) >= max(20, 0.05 * len(values))
+    return {
+        "width": int(high > low or marks_gaps) + marks_gaps,
+        "median": median,
+        "spread": spread,
+        "range": [low - (high - low), high + (high - low)],
+        "compressed": max(high - median, median - low) > _HEAVY_TAIL * spread,
+        "marks_gaps": marks_gaps,
+    }
+
+
+def _number(values: np.ndarray, fitted: Tree) -> np.ndarray:
+    gaps = np.isnan(values)
+    with np.errstate(over="ignore"):
+        scaled = (values.clip(*fitted["range"]) - fitted["median"]) / fitted["spread"]
+    scaled = np.where(gaps, 0, scaled.clip(-1e30, 1e30))
+    scaled = np.arcsinh(scaled) if fitted["compressed"] else scaled
+    return np.column_stack([scaled, gaps] if fitted["marks_gaps"] else [scaled])
+
+
+def _fit_date(days: np.ndarray) -> Tree:
+    trend = _fit_number(days)
+    known = days[~np.isnan(days)]
+    # A cycle is worth features only if the dates go round it, and fall at different points of it.
+    periods = [
+        period
+        for period in _PERIODS.values()
+        if len(known) and np.ptp(known) > period and np.ptp(known % period) > 0
+    ]
+    return {"width": trend["width"] + 2 * len(periods), "trend": trend, "periods": periods}
+
+
+def _date(days: np.ndarray, fitted: Tree) -> np.ndarray:
+    angles = 2 * np.pi * days[:, None] / np.array(fitted["periods"], float)
+    cycles = np.nan_to_num(np.hstack([np.sin(angles), np.cos(angles)]))
+    return np.hstack([_number(days, fitted["trend"]), cycles])
+
+
+def _fit_category(cells: pa.Array) -> Tree:
+    spellings, codes = distinct(cells)
+    counts: Counter[str] = Counter()
+    for spelling, count in zip(spellings, np.bincount(codes).tolist(), strict=True):
+        counts[fold(spelling)] += count
+    least = min(max(2, len(cells) // 200), 20)
+    ranked = sorted(counts, key=lambda key: (-counts[key], key))[:_MOST_CATEGORIES]
+    kept = sorted(key for key in ranked if least <= counts[key] < len(cells))
+    return {"width": len(kept), "categories": kept}
+
+
+def _category(cells: pa.Array, fitted: Tree) -> np.ndarray:
+    """One-hot. A rare or unseen category is all zeros."""
+    index = {key: place for place, key in enumerate(fitted["categories"])}
+    spellings, codes = distinct(cells)
+    places = np.array([index.get(fold(each), -1) for each in spellings])
+    return places[codes, None] == np.arange(len(index))
+
+
+def _fit_text(cells: pa.Array) -> Tree:
+    """Latent semantic analysis: TF-IDF of hashed words and word pairs, on its main directions."""
+    from sklearn.utils.extmath import randomized_svd
+
+    chosen = np.random.default_rng(0).permutation(len(cells))[:_TEXTS_FITTED]
+    counts = _term_counts(cells.take(np.sort(chosen)).to_pylist())
+    holders = np.bincount(counts.indices, minlength=counts.shape[1])
+    commonest = np.argsort(-holders, kind="stable")[:_MOST_TERMS]
+    terms = np.sort(commonest[holders[commonest] > 1])
+    width = min(max(8, len(chosen) // 15), _MOST_TEXT_FEATURES, len(terms), len(chosen))
+    if not width:
+        return {"width": 0}
+    fitted = {"terms": terms, "idf": np.float32(1 + np.log(len(chosen) / holders[terms]))}
+    _, strengths, directions = randomized_svd(_tf_idf(counts, fitted), width, random_state=0)
+    # Standardising would blow a direction of mere rounding error up to the size of the others.
+    directions = directions[strengths > 1e-3 * strengths[0]]
+    return fitted | {"width": len(directions), "directions": directions.T.astype(np.float16)}
+
+
+def _text(cells: pa.Array, fitted: Tree) -> np.ndarray:
+    texts, codes = distinct(cells)
+    directions = fitted["directions"].astype(np.float32)
+    blocks = (texts[start : start + _TEXTS_FITTED] for start in range(0, len(texts), _TEXTS_FITTED))
+    return np.vstack([_tf_idf(_term_counts(each), fitted) @ directions for each in blocks])[codes]
+
+
+def _term_counts(texts: list[str]) -> Any:
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    return HashingVectorizer(
+        preprocessor=lambda text: unicodedata.normalize("NFKC", text).casefold(),
+        token_pattern=f"[^\\W{_UNSPACED}]+|[{_UNSPACED}\u2600-\u27bf\U0001f300-\U0001faff]",
+        ngram_range=(1, 2),
+        n_features=2**20,
+        alternate_sign=False,
+        norm=None,
+        dtype=np.float32,
+    ).transform(texts)
+
+
+def _tf_idf(counts: Any, fitted: Tree) -> Any:
+    from sklearn.preprocessing import normalize
+
+    weights = counts[:, fitted["terms"]]
+    weights.data = (1 + np.log(weights.data)) * fitted["idf"][weights.indices]
+    return normalize(weights)

@@ -1,0 +1,167 @@
+"""Finding the table in a sheet or a text file, among titles, units, totals and empty rows."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lnltk import limits
+from lnltk.errors import InputError
+from lnltk.sources.findings import Findings, some
+from lnltk.sources.tables.numbers import is_missing, read_number
+from lnltk.sources.tables.table import TEXT, Table, column_names
+
+Record = tuple[int, list[str]]  # the line or row on which it starts, and its cells
+
+_LOOK_AHEAD = 100
+_BLOCK_CELLS = 2**20
+_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|sum|summe|gesamt|average|mean):?", re.I)
+
+
+def from_records(records: Iterator[Record], name: str, unit: str, header_row: int | None) -> Table:
+    findings = Findings(name)
+    records = (record for record in records if any(map(str.strip, record[1])))
+    head = list(islice(records, _LOOK_AHEAD + (header_row or 0)))
+    if not head:
+        raise InputError(f"{name} is empty. Export it again.")
+    if header_row == 0:
+        head.insert(0, (0, [str(each + 1) for each in range(max(len(row) for _, row in head))]))
+    start = _header_index(head, header_row, f"{name}, {unit} {header_row}")
+    (header_place, header), body = head[start], head[start + 1 :]
+    if start and header_row is None:
+        findings.notes.append(
+            f"Took {unit} {header_place} for the header and skipped what is above it. "
+            "--header-row names another."
+        )
+    if _is_units(body):
+        findings.notes.append(f"Skipped {unit} {body.pop(0)[0]}, which holds units, not data.")
+    header = header + [""] * (_common_width(body) - len(header))
+    names = column_names(header, findings)
+    rows = _without_footer(chain(body, records), len(_filled(header)), findings, unit)
+    places, cells = _gather(rows, header, findings, unit)
+    columns = {
+        name: column
+        for name, title, column in zip(names, header, cells, strict=True)
+        if title.strip() or pc.any(pc.not_equal(pc.utf8_trim_whitespace(column), "")).as_py()
+    }
+    positions = {name: position for position, name in enumerate(names)}
+    return Table(columns, places, unit, findings, positions, header_place)
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return [cell.strip() for cell in cells if cell.strip()]
+
+
+def _is_number(cell: str) -> bool:
+    return read_number(cell.strip(), ".") is not None
+
+
+def _common_width(body: list[Record]) -> int:
+    """Rows may all end in empty cells that the header lacks."""
+    return min((len(cells) for _, cells in body if not cells[-1].strip()), default=0)
+
+
+def _header_index(head: list[Record], header_row: int | None, where: str) -> int:
+    if header_row is not None:
+        if header_row not in (places := [place for place, _ in head]):
+            raise InputError(f"{where} is empty or missing. Give --header-row the column names'.")
+        return places.index(header_row)
+    counts = [len(_filled(cells)) for _, cells in head]
+    usual = sorted(counts)[len(counts) * 3 // 4]
+    for index, (_, cells) in enumerate(head[:-1]):
+        # An exported index leaves the first name empty.
+        named = counts[index] + (not cells[0].strip())
+        if named <= usual / 2:
+            continue
+        below = next((row for _, row in head[index + 1 :] if len(_filled(row)) > named), [])
+        if named >= usual or not below or not _heads(below, head[-1][1]):
+            return index
+    return len(head) - 1 if counts[-1] > counts[0] else 0
+
+
+def _heads(cells: list[str], last_row: list[str]) -> bool:
+    """Whether a row reads like column names, above data that holds numbers."""
+    return not any(map(_is_number, cells)) and any(map(_is_number, last_row))
+
+
+def _is_units(body: list[Record]) -> bool:
+    """Whether the first row has no number, but words above the columns of numbers."""
+    if len(body) < 3 or any(map(_is_number, body[0][1])):
+        return False
+    first, *rest = (cells for _, cells in body)
+    above_numbers, above_others = [], []
+    for position, cell in enumerate(first):
+        below = _filled([row[position] for row in rest if position < len(row)])
+        if below and all(_is_number(each) or is_missing(each) for each in below):
+            above_numbers.append(cell.strip())
+        elif cell.strip() in below:
+            above_others.append(cell)
+    return not above_others and not all(map(is_missing, above_numbers))
+
+
+def _without_footer(
+    records: Iterator[Record], width: int, findings: Findings, unit: str
+) -> Iterator[Record]:
+    tail = list(islice(records, 5))
+    for record in records:
+        tail.append(record)
+        yield tail.pop(0)
+    while tail and _is_footer(tail[-1][1], width):
+        place, cells = tail.pop()
+        findings.notes.append(f"Skipped {unit} {place} ({_filled(cells)[0][:40]!r}): a footer.")
+    yield from tail
+
+
+def _is_footer(cells: list[str], width: int) -> bool:
+    first, *rest = _filled(cells)
+    if _TOTAL.fullmatch(first):
+        return len(rest) + 1 < width and all(map(_is_number, rest))
+    return width > 2 and len(cells) == 1 and not _is_number(first)
+
+
+def _gather(
+    records: Iterator[Record], header: list[str], findings: Findings, unit: str
+) -> tuple[np.ndarray, list[pa.Array]]:
+    """Turn rows into columns, a block at a time: Python's strings are many times larger."""
+    width, named = len(header), max(i for i, title in enumerate(header, 1) if title.strip())
+    places, short, long, repeats = [], [], [], []
+    blocks: list[list[pa.Array]] = []
+    pending: list[str] = []
+
+    def flush() -> None:
+        flat = pa.array(pending, TEXT)
+        blocks.append([flat.take(np.arange(i, len(flat), width)) for i in range(width)])
+        pending.clear()
+        limits.ROWS.check(len(places), findings.name)
+
+    for place, cells in records:
+        if cells == header:
+            repeats.append(place)
+            continue
+        if len(cells) != width:
+            if _filled(cells[width:]):
+                long.append(place)
+            elif len(cells) < named:
+                short.append(place)
+            cells = cells[:width] + [""] * (width - len(cells))
+        places.append(place)
+        pending += cells
+        if len(pending) >= _BLOCK_CELLS:
+            flush()
+    flush()
+    if long:
+        raise InputError(
+            f"{findings.name}, {unit} {some(long)}: more cells than the header's {width}. Put "
+            "quotes around cells that hold the separator, or give --separator or --header-row."
+        )
+    if short:
+        findings.notes.append(
+            f"Fewer cells than the header on {unit} {some(short)}: the last ones count as blank."
+        )
+    if repeats:
+        findings.notes.append(f"Skipped the header's repeat on {unit} {some(repeats)}.")
+    columns = [pa.concat_arrays(parts) for parts in zip(*blocks, strict=True)]
+    return np.array(places, np.int64), columns

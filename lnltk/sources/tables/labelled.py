@@ -1,0 +1,205 @@
+"""What a table says about its rows, apart from their features: ids, labels, votes and split."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lnltk import limits
+from lnltk.artifacts import UNKNOWN, Annotation, Split
+from lnltk.sources.arrays import row_numbers
+from lnltk.sources.findings import counted, some
+from lnltk.sources.options import SourceOptions
+from lnltk.sources.spelling import fold, tidy
+from lnltk.sources.splits import SPLIT_NAMES
+from lnltk.sources.tables.formats import load_table
+from lnltk.sources.tables.labels import LabelColumn, class_list
+from lnltk.sources.tables.table import Table, distinct
+
+# The first group that a table has decides, so that `x, y, label` is read as meant.
+_LABEL_NAMES = (("label", "labels"), ("class", "target"), ("y",))
+_ANNOTATOR_NAMES = tuple(
+    name + ending
+    for name in ("annotator", "worker", "rater", "labeler", "labeller", "coder", "judge", "voter")
+    for ending in ("", "_id")
+)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    table: Table  # the file's rows
+    items: Table  # the same, unless the file has a row per vote: then each item's first row
+    item_of_row: np.ndarray
+    roles: dict[str, str]  # the columns that are spoken for: label, vote, id, truth, ...
+    ids: np.ndarray
+    classes: tuple[str, ...]
+    annotation: Annotation
+    true_labels: np.ndarray | None
+    splits: np.ndarray
+
+    def column(self, role: str) -> str | None:
+        return next((name for name, each in self.roles.items() if each == role), None)
+
+    def fingerprints(self) -> np.ndarray:
+        return self.items.fingerprints()
+
+
+def read_labelled(source: Any, options: SourceOptions) -> Labelled:
+    """Problems that leave the rest readable stay in the table's findings, to be told together."""
+    table = load_table(source, options)
+    findings = table.findings
+    votes = table if options.annotator is not None else None
+    if options.votes is not None:
+        votes = load_table(options.votes, replace(options, sheet=None, header_row=None))
+        findings.notes += [f"In the votes: {note}" for note in votes.findings.notes]
+
+    id_column = table.select_one(options.id, "--id")
+    truth = table.select_one(options.truth, "--truth")
+    labels = _label_columns(table if votes is None else votes, options, (id_column, truth))
+    roles = dict.fromkeys(labels, "label" if votes is None and len(labels) == 1 else "vote")
+    if votes is not None:
+        id_column, vote_id, annotator = _vote_columns(table, votes, id_column, labels, options)
+        roles = roles | {annotator: "annotator"} if votes is table else {}
+    for column, role in ((id_column, "id"), (truth, "truth")):
+        if column is not None and roles.setdefault(column, role) != role and role == "id":
+            findings.problems.append(f"column {column!r} cannot be both the id and the label.")
+    findings.stop_if_problems()
+
+    items, item_of_row = table, np.arange(len(table))
+    if votes is table and id_column is not None:
+        item_of_row = distinct(table.text(id_column))[1]
+        items = table.take(np.unique(item_of_row, return_index=True)[1])
+    ids = read_ids(items, id_column)
+    given = [LabelColumn.read(table if votes is None else votes, name) for name in labels]
+    known = [] if truth is None else [LabelColumn.read(items, truth)]
+    classes = class_list(given + known, options, findings)
+    if votes is not None:
+        annotation = _long_votes(given[0], vote_id, annotator, ids, classes, table)
+    elif len(given) > 1:
+        cast = np.stack([each.single(classes, "a vote", findings) for each in given], axis=1)
+        annotation = Annotation.from_votes(cast, len(classes), labels)
+    else:
+        annotation = Annotation.from_marks(len(ids), len(classes), *given[0].marks(classes))
+    true_labels = known[0].single(classes, "a true label", findings) if known else None
+    splits = _own_split(items, roles, options)
+    return Labelled(table, items, item_of_row, roles, ids, classes, annotation, true_labels, splits)
+
+
+def read_ids(table: Table, column: str | None) -> np.ndarray:
+    if column is None:
+        return row_numbers(len(table))
+    cells = table.text(column)
+    lengths = pc.utf8_length(cells).to_numpy()
+    limits.NAME_LENGTH.check(int(lengths.max()), f"{table.findings.name}, column {column!r}")
+    codes = distinct(cells)[1]
+    remedy = "Give each row its own id, or leave out --id to number the rows."
+    if len(blank := np.flatnonzero(lengths == 0)):
+        table.findings.problems.append(f"column {column!r}, {table.where(blank)}: no id. {remedy}")
+    if len(repeated := np.flatnonzero((np.bincount(codes)[codes] > 1) & (lengths > 0))):
+        first = repeated[codes[repeated] == codes[repeated[0]]]
+        if table.named(*_ANNOTATOR_NAMES):
+            remedy += " If each row is one vote, name the voters' column with --annotator."
+        table.findings.problems.append(
+            f"{table.quote(column, first)}: one id on several rows ({len(repeated):,} rows in all "
+            f"share ids). {remedy}"
+        )
+    return np.array(cells.to_pylist(), str)
+
+
+def _label_columns(
+    table: Table, options: SourceOptions, taken: tuple[str | None, ...]
+) -> list[str]:
+    if options.label:
+        return table.select(options.label, "--label")
+    groups = ([each for each in table.named(*names) if each not in taken] for names in _LABEL_NAMES)
+    found = next(filter(None, groups), [])
+    if len(found) != 1:
+        cause = f"{' or '.join(found)} may be the label" if found else "no label column was found"
+        table.findings.problems.append(f"{cause}. Name it with --label. {table.listing}")
+    return found
+
+
+def _vote_columns(
+    table: Table, votes: Table, id_column: str | None, labels: list[str], options: SourceOptions
+) -> tuple[str, str, str]:
+    """The id column in the table and in the votes, and the column that says who voted."""
+    problems = votes.findings.problems
+    annotator = votes.select_one(options.annotator, "--annotator")
+    if id_column is None and options.id is None:
+        shared = [name for name in table.columns if votes.find(name) not in (None, *labels)]
+        id_column = shared[0] if len(shared) == 1 and votes is not table else None
+        if id_column is None:
+            problems.append(f"name the column of the items' ids with --id. {votes.listing}")
+    vote_id = votes.select_one(id_column, "--id")
+    if options.annotator is None and vote_id is not None:
+        rest = [name for name in votes.columns if name not in (vote_id, *labels)]
+        found = rest if len(rest) == 1 else votes.named(*_ANNOTATOR_NAMES)
+        annotator = found[0] if len(found) == 1 else None
+        if annotator is None:
+            problems.append(f"name the column of who voted with --annotator. {votes.listing}")
+    if len(labels) > 1:
+        problems.append("a table with a row per vote has one label column. Give --label once.")
+    votes.findings.stop_if_problems()
+    table.findings.stop_if_problems()
+    assert id_column is not None
+    assert vote_id is not None
+    assert annotator is not None
+    return id_column, vote_id, annotator
+
+
+def _long_votes(
+    given: LabelColumn,
+    id_column: str,
+    annotator_column: str,
+    ids: np.ndarray,
+    classes: tuple[str, ...],
+    items: Table,
+) -> Annotation:
+    votes, findings = given.table, items.findings
+    inside = "" if votes is items else f"in {votes.findings.name}, "
+    voted = votes.text(id_column)
+    rows = pc.index_in(voted, pa.array(ids, voted.type)).fill_null(UNKNOWN).to_numpy()
+    if len(strays := np.flatnonzero(rows == UNKNOWN)):
+        findings.problems.append(
+            f"{inside}{votes.quote(id_column, strays)}: no item has this id. Spell the ids alike "
+            "in both tables, or remove those votes."
+        )
+    marked = given.single(classes, "a vote", findings)
+    spellings, codes = distinct(votes.text(annotator_column))
+    names = {fold(each): tidy(each) or "(unnamed)" for each in sorted(spellings)}
+    order = {key: place for place, key in enumerate(sorted(names))}
+    annotators = np.array([order[fold(each)] for each in spellings])[codes]
+    cast = np.flatnonzero((rows != UNKNOWN) & (marked != UNKNOWN))[::-1]
+    # Votes with no name may each be someone else's.
+    is_named = annotators[cast] != order.get("")
+    voter = np.where(
+        is_named, rows[cast].astype(np.int64) * len(order) + annotators[cast], -1 - cast
+    )
+    kept = cast[np.unique(voter, return_index=True)[1]]
+    if len(earlier := np.setdiff1d(cast, kept)):
+        findings.notes.append(
+            f"Skipped {counted(len(earlier), 'vote')} ({votes.where(earlier)}) by annotators who "
+            "voted on the same item again further down."
+        )
+    marks = rows[kept], marked[kept], annotators[kept]
+    return Annotation.from_marks(len(ids), len(classes), *marks, [names[key] for key in order])
+
+
+def _own_split(table: Table, roles: dict[str, str], options: SourceOptions) -> np.ndarray:
+    """The split in a column such as `split`, which then joins `roles`."""
+    spoken_for = [*options.ignore, *(each.rpartition("=")[0] for each in options.role)]
+    free = table.columns.keys() - roles.keys() - set(map(table.find, spoken_for))
+    for column in table.named("split", "set", "subset", "partition"):
+        values, codes = distinct(table.text(column))
+        if column not in free or SPLIT_NAMES.keys().isdisjoint(map(fold, values)):
+            continue
+        roles[column] = "split"
+        if unknown := [repr(each) for each in values if fold(each) not in SPLIT_NAMES]:
+            table.findings.problems.append(
+                f"column {column!r} holds {some(unknown)}, but a split is train, val or test. "
+                f"Correct it, or give --ignore {column}."
+            )
+        return np.array([SPLIT_NAMES.get(fold(each), 0) for each in values], np.uint8)[codes]
+    return np.full(len(table), Split.TRAIN, np.uint8)

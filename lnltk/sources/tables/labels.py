@@ -1,0 +1,104 @@
+"""A table's label cells as classes and marks: `cat`, `cat|dog`, a blank, or a vote."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from lnltk import limits
+from lnltk.artifacts import UNKNOWN
+from lnltk.sources.findings import Findings, counted, some
+from lnltk.sources.options import SourceOptions
+from lnltk.sources.spelling import fold, merge_spellings, tidy
+from lnltk.sources.tables.numbers import read_number
+from lnltk.sources.tables.table import Table, distinct
+
+# What programs write for a missing value, and what people write for either that or a class.
+_ALWAYS_BLANK = {"nan", "null", "<na>", "#n/a", "\\n"}
+_PERHAPS_BLANK = {"na", "n/a", "none", "?", "-", "-1"}
+
+
+@dataclass(frozen=True)
+class LabelColumn:
+    table: Table
+    name: str
+    spellings: list[list[str]]  # the classes named by each distinct cell
+    codes: np.ndarray  # (N,) each row's distinct cell
+
+    @classmethod
+    def read(cls, table: Table, name: str) -> "LabelColumn":
+        cells, codes = distinct(table.raw_text(name))
+        remedy = "Is it the right column?"
+        limits.LABEL_SPELLINGS.check(len(cells), f"{table.findings.name}, column {name!r}", remedy)
+        spellings = [[part for part in cell.split("|") if tidy(part)] for cell in cells]
+        return cls(table, name, spellings, codes)
+
+    def counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for parts, rows in zip(self.spellings, np.bincount(self.codes).tolist(), strict=True):
+            for part in parts:
+                counts[part] += rows
+        return counts
+
+    def marks(self, classes: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and classes of every mark. A spelling outside `classes` stands for a blank."""
+        index = {fold(name): place for place, name in enumerate(classes)}
+        sets = [
+            sorted({index[k] for k in map(fold, each) if k in index}) for each in self.spellings
+        ]
+        sizes = np.array([len(each) for each in sets])
+        members = np.array([member for each in sets for member in each], np.int64)
+        rows = np.repeat(np.arange(len(self.codes)), sizes[self.codes])
+        rank_in_row = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        return rows, members[(np.cumsum(sizes) - sizes)[self.codes[rows]] + rank_in_row]
+
+    def single(self, classes: tuple[str, ...], what: str, findings: Findings) -> np.ndarray:
+        """(N,) each row's one class, or UNKNOWN."""
+        rows, marked = self.marks(classes)
+        if len(sets := np.flatnonzero(np.bincount(rows) > 1)):
+            place = self.table.quote(self.name, sets)
+            findings.problems.append(f"{place}: {what} is one class, not a set. Keep one.")
+        labels = np.full(len(self.codes), UNKNOWN)
+        labels[rows] = marked
+        return labels
+
+
+def class_list(
+    columns: list[LabelColumn], options: SourceOptions, findings: Findings
+) -> tuple[str, ...]:
+    counts: Counter[str] = Counter()
+    for column in columns:
+        counts.update(column.counts())
+    keys = set(map(fold, counts))
+    blanks = set(map(fold, options.blank)) | (
+        {"-1"} if options.minus_one == "unlabelled" else set()
+    )
+    implied = keys & _ALWAYS_BLANK
+    doubtful = (keys & _PERHAPS_BLANK) - blanks
+    if (others := keys - implied - doubtful - blanks) and all(map(str.isdecimal, others)):
+        # Among numbered classes, a word can only mean that there is none.
+        implied |= doubtful - {"-1"}
+    if options.minus_one == "class" or keys == {"-1", "1"}:
+        doubtful -= {"-1"}
+    if implied := implied - blanks:
+        findings.notes.append(f"Read the label {some(sorted(map(repr, implied)))} as a blank.")
+    for key in sorted(doubtful - implied):
+        findings.notes.append(
+            f"Read the label {key!r} as a class. If it means unlabelled, give --blank='{key}'."
+        )
+    counts = Counter({each: n for each, n in counts.items() if fold(each) not in blanks | implied})
+    classes = merge_spellings(counts, findings)
+    _check_are_classes(classes, counts.total(), columns[0].name, findings)
+    return classes
+
+
+def _check_are_classes(classes: tuple[str, ...], marks: int, name: str, findings: Findings) -> None:
+    numbers = [read_number(each, ".") for each in classes[:1000]]
+    fractions = sum(number is not None and number[0] % 1 != 0 for number in numbers)
+    is_measure = len(classes) > 20 and fractions > 0.75 * len(numbers)
+    if is_measure or len(classes) > max(20, 0.8 * marks):
+        findings.problems.append(
+            f"column {name!r} has {len(classes):,} different values among "
+            f"{counted(marks, 'label')} ({some(classes, 3)}), so it does not hold classes. "
+            "Name the right column with --label."
+        )

@@ -1,0 +1,161 @@
+"""What each remaining column is: a feature of some role, or left out for a stated reason."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lnltk.artifacts import UNKNOWN
+from lnltk.sources.kinds import IMAGES
+from lnltk.sources.options import SourceOptions
+from lnltk.sources.spelling import fold, plain, words
+from lnltk.sources.tables.dates import look_like_dates
+from lnltk.sources.tables.labelled import Labelled
+from lnltk.sources.tables.numbers import missing, parse_numbers
+from lnltk.sources.tables.table import TEXT, Table, distinct, matching
+
+LEFT_OUT = "left out: "
+
+_SAMPLE = 2000
+_ENOUGH_ROWS = 20  # among fewer, a column looks like an id or the label by chance
+_ID_WORDS = {"id", "uuid", "guid"}
+_ID_NAMES = re.compile(r"index|idx|key|row|no|nr|num|rowid|row_(no|num|number)|index_level_\d")
+_TRUTH_NAMES = re.compile(
+    r"(ground_?)?truth|gold|y_true|(true|gold|clean|correct|ground_truth)_(label|class|target|y)"
+)
+_COMMON_ANSWERS = {"yes", "no", "true", "false", "y", "n", "t", "f"}
+
+
+def assign_roles(labelled: Labelled, options: SourceOptions, folder: Path) -> dict[str, str]:
+    """A role for every column, in the table's order. Image paths start from `folder`."""
+    table = labelled.items
+    roles = dict.fromkeys(table.select(options.ignore, "--ignore"), LEFT_OUT + "--ignore")
+    for statement in options.role:
+        name, _, role = statement.rpartition("=")
+        for column in table.select([name], "--role"):
+            if column in labelled.roles:
+                taken = labelled.roles[column]
+                table.findings.problems.append(f"--role {statement}: that column is the {taken}.")
+            roles.setdefault(column, role)
+    roles |= labelled.roles
+    labels = labelled.annotation.labels()
+    for column in table.columns:
+        if column in roles:
+            continue
+        role = _role(table, column, folder)
+        if _TRUTH_NAMES.fullmatch(plain(column)):
+            role = LEFT_OUT + "named like true labels (to score against it, give --truth)"
+        elif role in ("number", "category") and _repeats_label(table, column, labels, labelled):
+            role = LEFT_OUT + "repeats the label"
+        roles[column] = role
+    for column in [name for name in table.columns if roles[name] == "image"][1:]:
+        roles[column] = LEFT_OUT + "only the first column of images is used"
+    return {column: roles[column] for column in table.columns}
+
+
+def _role(table: Table, column: str, folder: Path) -> str:
+    cells = table.columns[column]
+    # The same rows in every column and run, but no stride that a table's pattern could share.
+    rows = np.sort(np.random.default_rng(0).choice(len(cells), min(_SAMPLE, len(cells)), False))
+    sample = _present(cells.take(rows))
+    if len(sample.unique()) < 2:
+        sample = _present(cells)
+    if (variety := len(sample.unique())) < 2:
+        return (
+            LEFT_OUT + ("empty" if not variety else "constant") if _is_flat(cells) else "category"
+        )
+    is_unique = variety > 0.9 * len(sample)
+    if matching(sample, rf"\.({'|'.join(each[1:] for each in IMAGES)})$").mean() > 0.9:
+        found = any(image_path(folder, cell).is_file() for cell in sample[:200].to_pylist())
+        return "image" if found else LEFT_OUT + "its image files were not found (see --root)"
+    if look_like_dates(sample).mean() >= 0.8:
+        return "date"
+    name = words(column) or [""]
+    if _ID_WORDS & {name[0], name[-1]}:
+        return LEFT_OUT + "an id" if variety > len(sample) / 2 else "category"
+    if _ID_NAMES.fullmatch(plain(column)) and is_unique:
+        return LEFT_OUT + "an id"
+    numbers = parse_numbers(sample, ".")
+    # Codes such as 00123 only look like numbers, and 1, 2, 3, 4+ are a few categories.
+    are_codes = matching(sample, r"^0\d+$").any() and len(pc.utf8_length(sample).unique()) == 1
+    stray_words = sample.filter(np.isnan(numbers))
+    are_levels = variety <= 12 and len(stray_words) > max(2, 0.02 * len(sample))
+    if len(stray_words) <= max(0.2 * len(sample), len(sample) > 2) and not (
+        are_codes or are_levels
+    ):
+        is_counter = is_unique and (numbers % 1 == 0).all() and _counts_rows(table, column)
+        return LEFT_OUT + "numbers the rows" if is_counter else "number"
+    return _role_of_words(sample, variety)
+
+
+def _role_of_words(sample: pa.Array, variety: int) -> str:
+    # Chinese and Japanese put no spaces between words, which are about two characters long.
+    spaces = pc.count_substring_regex(sample, r"\s+|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}")
+    length = 1 + pc.mean(spaces).as_py()
+    if length >= 4 and variety > min(12, len(sample) / 2):
+        return "text"
+    if length >= 1.5 and variety > max(_ENOUGH_ROWS, len(sample) / 2):
+        return "text"
+    if variety > 0.9 * len(sample) and len(sample) >= _ENOUGH_ROWS:
+        return LEFT_OUT + "an id"
+    return "category"
+
+
+def image_path(folder: Path, cell: str) -> Path:
+    # No system has a path so long, and asking for one is an error rather than a no.
+    return folder / "/".join(part[:255] for part in re.split(r"[\\/]", cell[:2000]))
+
+
+def _present(cells: pa.Array) -> pa.Array:
+    text = pc.utf8_trim_whitespace(cells.cast(TEXT).fill_null(""))
+    return text.filter(~missing(text))
+
+
+def _is_flat(cells: pa.Array) -> bool:
+    """A column of one value and blanks, such as ticks, still tells its rows apart."""
+    return len(pc.utf8_trim_whitespace(cells.cast(TEXT).fill_null("")).unique()) < 2
+
+
+def _counts_rows(table: Table, column: str) -> bool:
+    """Whether the values are 1, 2, 3, ..., perhaps shuffled, or in order with rows gone."""
+    values = parse_numbers(table.text(column), ".")
+    if len(values) < 3 or np.isnan(values).any():
+        return False
+    steps = np.diff(values)
+    if len(values) < _ENOUGH_ROWS:
+        return bool((steps == 1).all())
+    is_ordered = (steps > 0).all() or (steps < 0).all()
+    gaps = np.diff(np.sort(values))
+    return bool(is_ordered and np.median(gaps) <= 2) or (gaps.min() > 0 and gaps.mean() <= 1.5)
+
+
+def _repeats_label(table: Table, column: str, labels: np.ndarray, labelled: Labelled) -> bool:
+    """Whether the column is the label under other names, or another opinion of it.
+
+    A feature that merely predicts the label well must stay: it is what finds the wrong ones.
+    """
+    rows, count = np.flatnonzero(labels != UNKNOWN), len(labelled.classes)
+    if len(rows) < max(_ENOUGH_ROWS, 2 * count):
+        return False
+    if len(table.columns[column][:_SAMPLE].unique()) > 3 * count + 1:
+        return False
+    spellings, codes = distinct(table.text(column).take(rows))
+    values, merged = np.unique([fold(each[:200]) for each in spellings], return_inverse=True)
+    codes, labels = merged[codes], labels[rows]
+    pairs, sizes = np.unique(codes * count + labels, return_counts=True)
+    if len(pairs) == len(values) == len(np.unique(labels)):
+        return True
+    index = {fold(name): place for place, name in enumerate(labelled.classes)}
+    said = np.array([index.get(value, UNKNOWN) for value in values])[codes]
+    filled = values[codes] != ""
+    agreement = (said == labels).sum() / max(1, filled.sum())
+    are_names = not all(key in _COMMON_ANSWERS or key.lstrip("-").isdecimal() for key in index)
+    label_name = plain(labelled.column("label") or "label")
+    is_named_alike = any(f"_{each}_" in f"_{plain(column)}_" for each in ("label", label_name))
+    if agreement >= 0.7 and (are_names or is_named_alike):
+        return True
+    commonest = np.zeros(len(values), np.int64)
+    np.maximum.at(commonest, pairs // count, sizes)
+    return is_named_alike and len(values) <= count + 1 and commonest.sum() >= 0.7 * len(rows)

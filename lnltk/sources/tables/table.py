@@ -1,0 +1,136 @@
+"""A table in memory, whatever its file format, and the edits that `apply` makes to one."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lnltk import limits
+from lnltk.sources.findings import Findings, some
+from lnltk.sources.fingerprints import fingerprints
+from lnltk.sources.spelling import fold, plain, tidy
+
+TEXT = pa.large_string()
+_BLOCK_CELLS = 2**20
+
+
+@dataclass
+class Table:
+    columns: dict[str, pa.Array]  # text with "" for a blank, or numbers with nulls
+    places: np.ndarray  # (N,) where each row is in the file
+    unit: str  # what `places` counts: "line" or "row"
+    findings: Findings
+    positions: dict[str, int] = field(default_factory=dict)  # each column's place in a record
+    header_place: int = 0
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def raw_text(self, column: str) -> pa.Array:
+        return self.columns[column].cast(TEXT).fill_null("")
+
+    def text(self, column: str) -> pa.Array:
+        return pc.utf8_trim_whitespace(self.raw_text(column))
+
+    def take(self, rows: np.ndarray) -> Self:
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, places=self.places[rows])
+
+    def where(self, rows: Sequence[int] | np.ndarray) -> str:
+        return f"{self.unit}{'s' * (len(rows) > 1)} {some(self.places[rows].tolist())}"
+
+    def quote(self, column: str, rows: np.ndarray) -> str:
+        """Point at some cells, and show the first."""
+        first = str(self.columns[column][int(rows[0])].as_py())[:60]
+        return f"column {column!r}, {self.where(rows)} ({first!r})"
+
+    def find(self, name: str) -> str | None:
+        """The column of that name, whatever its case and spacing."""
+        if name in self.columns:
+            return name
+        for simplify in (fold, plain):
+            matches = [each for each in self.columns if simplify(each) == simplify(name)]
+            if len(matches) == 1 and simplify(name):
+                return matches[0]
+        return None
+
+    def named(self, *names: str) -> list[str]:
+        return [column for column in self.columns if plain(column) in names]
+
+    def select(self, wanted: Iterable[str], flag: str) -> list[str]:
+        """The columns that a flag names: singly, between commas, or by a pattern with `*`."""
+        found: list[str] = []
+        for each in wanted:
+            for name in [each] if each in self.columns or self.find(each) else each.split(","):
+                if "*" in name and name not in self.columns:
+                    matches = [one for one in self.columns if fnmatchcase(fold(one), fold(name))]
+                else:
+                    matches = [match] if (match := self.find(name)) else []
+                if not matches:
+                    self.findings.problems.append(f"{flag} {name}: no such column. {self.listing}")
+                found += matches
+        return list(dict.fromkeys(found))
+
+    def select_one(self, wanted: str | None, flag: str) -> str | None:
+        found = self.select([] if wanted is None else [wanted], flag)
+        if len(found) > 1:
+            self.findings.problems.append(f"{flag} takes one column, not {some(found)}.")
+        return found[0] if found else None
+
+    @property
+    def listing(self) -> str:
+        names = list(self.columns)
+        if len(names) > 40:
+            names[25:-10] = [f"... ({len(names) - 35:,} more) ..."]
+        return f"The columns are: {some(names, 40)}."
+
+    def fingerprints(self) -> np.ndarray:
+        """(N,) a hash of every cell of the row, whatever the order of the columns."""
+        step = max(256, _BLOCK_CELLS // len(self.columns))
+        columns = [self.columns[name] for name in sorted(self.columns, key=fold)]
+        between, blocks = pa.scalar("\x1f", TEXT), []
+        for start in range(0, len(self), step):
+            cells = [each[start : start + step].cast(TEXT).fill_null("") for each in columns]
+            rows = pc.binary_join_element_wise(*cells, between).cast(pa.large_binary())
+            blocks.append(fingerprints(rows.to_pylist()))
+        return np.concatenate(blocks)
+
+
+@dataclass(frozen=True)
+class Edits:
+    """Rows are named by their place in the file. A column that the table lacks is appended."""
+
+    column: str
+    labels: dict[int, str]
+    dropped: frozenset[int]
+
+
+def column_names(header: Sequence[object], findings: Findings) -> list[str]:
+    """A distinct, tidy name for each column."""
+    limits.COLUMNS.check(len(header), findings.name)
+    names: dict[str, None] = {}
+    repeated = []
+    for position, cell in enumerate(header, 1):
+        name = tidy(str(cell)) or f"unnamed {position}"
+        while name in names:
+            name = f"{name} ({position})"
+            repeated.append(repr(name))
+        names[name] = None
+    if repeated:
+        findings.notes.append(f"Columns that repeat a name are called {some(repeated)}.")
+    return list(names)
+
+
+def distinct(cells: pa.Array) -> tuple[list[str], np.ndarray]:
+    """The distinct values in order of appearance, and each cell's index among them."""
+    encoded = cells.dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.int64)
+
+
+def matching(cells: pa.Array, pattern: str) -> np.ndarray:
+    found = pc.match_substring_regex(cells, pattern, ignore_case=True)
+    return found.to_numpy(zero_copy_only=False)

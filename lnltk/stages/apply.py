@@ -1,0 +1,91 @@
+"""`apply`: the decisions in a review file become a corrected copy of the source."""
+
+from pathlib import Path
+from typing import Any
+
+from lnltk.errors import InputError
+from lnltk.files import PathLike, check_output, write_text
+from lnltk.progress import log
+from lnltk.reports.decisions import changed_entries, read_decisions
+from lnltk.reports.review import (
+    Review,
+    label_texts,
+    read_audited_source,
+    read_review,
+    source_hash,
+    spreadsheet_text,
+)
+from lnltk.sources import SourceOptions
+from lnltk.sources.corrections import Correctable, open_for_correction
+from lnltk.sources.findings import counted, printable, some
+from lnltk.stages.ingest import Data
+
+
+def apply(
+    source: Data,
+    review: PathLike,
+    out: PathLike,
+    *,
+    flagged: str | None = None,
+    new_classes: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Write the copy at `out`, and the log of its changes beside it.
+
+    `flagged`, "accept" or "drop", decides every flagged row that has no decision. `options` are
+    needed only if the review file has left the folder that `audit` wrote it to.
+    """
+    if flagged not in (None, "accept", "drop"):
+        raise InputError(f"--flagged takes accept or drop, not {flagged!r}.")
+    out = Path(out)
+    entries, audited = read_review(review), read_audited_source(review)
+    stated = (audited.options if audited else {}) | SourceOptions(**options).given()
+    if isinstance(source, str | Path) and not Path(source).exists():
+        raise InputError(f"{source} does not exist. Give the file or folder that was audited.")
+    is_folder = isinstance(source, str | Path) and Path(source).is_dir()
+    change_log = out.parent / f"{out.resolve().name if is_folder else out.stem}.changes.csv"
+    check_output(change_log, source, review, stated.get("votes"))
+    if not is_folder:
+        check_output(out, review)
+    opened = open_for_correction(source, out, SourceOptions(**stated))
+    _require_unchanged(opened, entries, audited.content_hash if audited else None)
+
+    asked = read_decisions(entries, opened.ids, opened.classes, flagged, new_classes)
+    old = label_texts(opened.annotation, opened.classes)
+    changes = {row: label for row, label in asked.items() if label != old[row]}
+    if not changes:
+        log.warning(
+            f"note: nothing in {review} asks for a change. Type accept or drop under `decision`, "
+            "or a class under `new_label`, or give --flagged accept."
+        )
+    opened.write(changes)
+    lines = [
+        (str(opened.ids[row]), "dropped" if label is None else "relabelled", old[row], label or "")
+        for row, label in changes.items()
+    ]
+    write_text(change_log, spreadsheet_text([("id", "change", "old_label", "new_label"), *lines]))
+    dropped = sum(label is None for label in changes.values())
+    return {
+        "relabelled": len(changes) - dropped,
+        "dropped": dropped,
+        "unchanged": len(opened.ids) - len(changes),
+        "copy": str(out),
+        "change_log": str(change_log),
+    }
+
+
+def _require_unchanged(opened: Correctable, review: Review, audited_hash: str | None) -> None:
+    remedy = (
+        "Give the source as it was, or run `audit` again into the same folder, which keeps the "
+        "typed decisions."
+    )
+    if changed := changed_entries(review, opened.fingerprints):
+        first = some([repr(entry.id) for entry in sorted(changed, key=lambda entry: entry.row)])
+        raise InputError(
+            f"{opened.name} has changed since the audit: {counted(len(changed), 'row')} moved, "
+            f"changed or went (id {printable(first)}). {remedy}"
+        )
+    if audited_hash not in (None, source_hash(opened.fingerprints, opened.annotation)):
+        raise InputError(
+            f"{opened.name} has changed since the audit: it has other rows or votes. {remedy}"
+        )

@@ -1,0 +1,89 @@
+"""`predict`: a checkpoint's label and its probability for each new row."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lnltk.artifacts import Checkpoint, Dataset, Tree
+from lnltk.artifacts.container import tree_hash
+from lnltk.errors import InputError
+from lnltk.files import PathLike, check_output, replacing, write_text
+from lnltk.reports.review import spreadsheet_text
+from lnltk.sources import SourceOptions
+from lnltk.sources.new_rows import read_new_rows
+from lnltk.stages.embed import replay_embedding
+from lnltk.stages.ingest import Data, is_artifact, open_dataset
+from lnltk.training.predictor import Predictor
+
+
+def predict(
+    model: PathLike | Checkpoint,
+    source: "Data | np.ndarray",
+    out: PathLike | None = None,
+    *,
+    all_classes: bool = False,
+    device: str = "auto",
+    **options: Any,
+) -> pd.DataFrame:
+    """Return `id`, `label` and `probability` for every row, and write them if `out` is given.
+
+    `all_classes` adds a column `probability_CLASS` per class. `options` say how a table is spelled.
+    """
+    if out is not None:
+        check_output(out, model, source)
+        if Path(out).suffix.lower() not in (".csv", ".parquet"):
+            raise InputError(f"{out}: predictions are written as .csv or .parquet. Name it so.")
+    checkpoint = model if isinstance(model, Checkpoint) else Checkpoint.load(model)
+    predictor = Predictor(checkpoint, device)
+    dataset = _new_rows(source, checkpoint, SourceOptions(**options), device)
+    probs = predictor.probabilities(dataset, np.arange(len(dataset.ids)))
+    columns = {
+        "id": dataset.ids,
+        "label": np.array(checkpoint.classes, object)[probs.argmax(axis=1)],
+        "probability": probs.max(axis=1),
+    }
+    if all_classes:
+        columns |= {f"probability_{name}": probs[:, k] for k, name in enumerate(checkpoint.classes)}
+    predictions = pd.DataFrame(columns)
+    if out is not None:
+        _write(predictions, Path(out))
+    return predictions
+
+
+def _new_rows(source: Any, checkpoint: Checkpoint, options: SourceOptions, device: str) -> Dataset:
+    trained = checkpoint.preprocessing
+    if isinstance(source, Dataset) or is_artifact(source):
+        options.allow_only("a dataset")
+        dataset = open_dataset(source)
+        if not _made_alike(dataset.preprocessing, trained):
+            raise InputError(
+                f"The features of {dataset.name} were made otherwise than those of "
+                f"{checkpoint.name}. Give `predict` the raw table or images instead."
+            )
+    else:
+        dataset = read_new_rows(source, trained, options)
+    is_raw = dataset.images is not None or dataset.texts
+    return (
+        replay_embedding(dataset, trained, device) if "embedding" in trained and is_raw else dataset
+    )
+
+
+def _made_alike(ours: Tree, theirs: Tree) -> bool:
+    """Each table is scaled by its own training rows, so equal widths prove nothing."""
+    if "embedding" in ours and "embedding" in theirs and ours["embedding"] != theirs["embedding"]:
+        return False
+    return len({tree_hash({"columns": each.get("columns", [])}) for each in (ours, theirs)}) == 1
+
+
+def _write(predictions: pd.DataFrame, out: Path) -> None:
+    if out.suffix.lower() == ".parquet":
+        with replacing(out) as draft:
+            predictions.to_parquet(draft, index=False)
+        return
+    rows = (
+        (row_id, label, *(f"{share:.6f}" for share in shares))
+        for row_id, label, *shares in predictions.itertuples(index=False, name=None)
+    )
+    write_text(out, spreadsheet_text([list(predictions.columns), *rows]))
