@@ -24,8 +24,12 @@ class DataProfile:
 
     rows: int
     classes: int
-    is_images: bool
+    columns: int  # 0 for images
     has_candidates: bool
+
+    @property
+    def is_images(self) -> bool:
+        return not self.columns
 
 
 class Settings(BaseModel):
@@ -56,6 +60,10 @@ class Settings(BaseModel):
     image_size: Size | None = None
     resize_to: Size | None = None
 
+    temperature: Positive = 1.0
+    guarded_detection: bool = True
+    class_shares: Literal["estimated", "uniform"] = "estimated"
+
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     compile: Literal["auto", "always", "never"] = "auto"
 
@@ -71,7 +79,8 @@ class Settings(BaseModel):
             # Small sets get more passes, since learning takes a number of steps.
             "epochs": min(max(round(3000 / steps), 15), 100),
             "optimiser": "adamw",
-            "lr": 2e-3,
+            # Adam moves every weight alike, so a step's effect grows with the number of columns.
+            "lr": min(max(round(0.2 / data.columns, 4), 2e-4), 3e-3),
             "weight_decay": 0.05,
             "dropout": 0.3,
             "jitter": 0.3,

@@ -4,6 +4,7 @@ import hashlib
 import json
 import mmap
 from collections.abc import Callable, Iterator
+from functools import reduce
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -144,12 +145,17 @@ def _reserve(file: h5py.File, name: str, array: np.ndarray) -> int:
     """Create an unfilled, contiguous dataset and return where its bytes go."""
     plan = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     plan.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    plan.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+    plan.set_obj_track_times(False)
     is_text = array.dtype.kind == "S"
     dtype = h5py.string_dtype("utf-8", array.dtype.itemsize) if is_text else array.dtype
-    dataset = file.create_dataset(
-        name, array.shape, dtype, dcpl=plan, fill_time="never", track_times=False
-    )
-    return dataset.id.get_offset()
+    # h5py's `create_dataset` ignores the plan for a scalar, and would leave it unallocated.
+    space = h5py.h5s.create_simple(array.shape)
+    dataset = h5py.h5d.create(file.id, None, h5py.h5t.py_create(dtype, logical=True), space, plan)
+    # Groups that HDF5 creates on the way to a name would record the time.
+    *groups, leaf = name.lstrip("/").split("/")
+    reduce(h5py.Group.require_group, groups, file)[leaf] = h5py.Dataset(dataset)
+    return dataset.get_offset()
 
 
 def _fetch(stream: Any, file: h5py.File, name: str, sha256: str) -> np.ndarray:

@@ -9,7 +9,12 @@ from torch import Tensor
 
 from lnltk.labels.mixture import Mixture
 
-QUESTION_OF = {"entropy": "prediction", "margin": "prediction", "loss": "label", "posterior": "label"}
+QUESTION_OF = {
+    "entropy": "prediction",
+    "margin": "prediction",
+    "loss": "label",
+    "posterior": "label",
+}
 TENSORS = ("scores", "probability", "reliable", "predictions")
 
 
@@ -32,7 +37,11 @@ class Detection:
 
 
 def reliable_probability(
-    scores: Tensor, *, high_is_reliable: bool = False, vouched: Tensor | None = None, stretch: bool = False
+    scores: Tensor,
+    *,
+    high_is_reliable: bool = False,
+    vouched: Tensor | None = None,
+    stretch: bool = False,
 ) -> tuple[Tensor, dict[str, list[float]]]:
     """ULAREF's Eq. 5: each row's chance of the reliable component; and the fitted mixture.
 
@@ -55,8 +64,11 @@ def reliable_probability(
     return torch.from_numpy(probability).to(scores), details
 
 
-def falling_threshold(epoch: int, first: int, last: int, start: float, probability: Tensor) -> float:
-    """ULAREF's Eq. 7, held at its end values outside the epochs `first` to `last`."""
+def falling_threshold(
+    epoch: int, first: int, last: int, start: float, probability: Tensor
+) -> float:
+    """ULAREF's Eq. 7 over the epochs `first` to `last`, and `start` at any other epoch."""
+    if not first < epoch <= last:
+        return start
     end = min(max(1e-6, probability.min().item()), start)
-    progress = min(max((epoch - first) / max(last - first, 1), 0), 1)
-    return start - progress * (start - end)
+    return start - (epoch - first) / (last - first) * (start - end)

@@ -29,4 +29,6 @@ def neighbourhood(rows: Tensor, neighbours: Tensor, draws: Tensor) -> Tensor:
 def consistency_loss(logits: Tensor, around: Tensor, fixed_probs: Tensor, anchor: float) -> Tensor:
     """Eq. 9. g's `logits` (B, K) follow f, and its logits `around` them (S x B, K) follow g."""
     own_probs = logits.detach().softmax(dim=1).repeat(len(around) // len(logits), 1)
-    return anchor * kl_divergence(fixed_probs, logits) + (1 - anchor) * kl_divergence(own_probs, around)
+    return anchor * kl_divergence(fixed_probs, logits) + (1 - anchor) * kl_divergence(
+        own_probs, around
+    )

@@ -53,5 +53,7 @@ def surer_half(probs: Tensor) -> Tensor:
     order = confidence.argsort(descending=True, stable=True)
     order = order[predicted[order].argsort(stable=True)]
     sizes = predicted.bincount()
-    rank = torch.arange(len(order), device=probs.device) - (sizes.cumsum(0) - sizes)[predicted[order]]
+    rank = (
+        torch.arange(len(order), device=probs.device) - (sizes.cumsum(0) - sizes)[predicted[order]]
+    )
     return order[2 * rank < sizes[predicted[order]]]

@@ -45,4 +45,6 @@ def check_architecture(settings: Settings, is_images: bool) -> None:
     elif settings.pretrained:
         raise InputError(f"{settings.arch} has no pretrained weights. Give --arch a timm name.")
     if not is_images and settings.arch not in ("linear", "mlp"):
-        raise InputError(f"{settings.arch} needs images, and these are features. Use linear or mlp.")
+        raise InputError(
+            f"{settings.arch} needs images, and these are features. Use linear or mlp."
+        )

@@ -38,11 +38,13 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 
 def arithmetic(settings: Settings, device: torch.device) -> dict[str, str | bool]:
-    """What `auto` means on this device. Dense networks are too small to gain from either."""
+    """What `auto` means on this device."""
     is_deep = settings.arch not in ("linear", "mlp")
     precision: str = settings.precision
     if precision == "auto":
-        precision = "bfloat16" if is_deep and has_fast_bfloat16(device) else "float32"
+        precision = (
+            "bfloat16" if settings.arch != "linear" and has_fast_bfloat16(device) else "float32"
+        )
     by_default = settings.compile == "auto" and is_deep and device.type == "cuda"
     compiled = by_default or settings.compile == "always"
     return {"device": device.type, "precision": precision, "compiled": compiled}
@@ -51,7 +53,7 @@ def arithmetic(settings: Settings, device: torch.device) -> dict[str, str | bool
 def place(network: Network, settings: Settings, device: torch.device) -> Network:
     chosen = arithmetic(settings, device)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    network.bfloat16 = chosen["precision"] == "bfloat16"
+    network.autocasts = chosen["precision"] == "bfloat16"
     if chosen["compiled"]:
         network.body.compile()
     return network

@@ -49,7 +49,9 @@ class InputFormat:
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
-        return cls(tuple(tree["shape"]), tuple(tree["loaded_shape"]), tree["mean"], tree["deviation"])
+        return cls(
+            tuple(tree["shape"]), tuple(tree["loaded_shape"]), tree["mean"], tree["deviation"]
+        )
 
     def check(self, dataset: Dataset) -> None:
         found = dataset.features.shape[1:] if dataset.features is not None else None

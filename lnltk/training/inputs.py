@@ -79,7 +79,9 @@ class Inputs:
     @cached_property
     def _resident(self) -> Tensor:
         dtype = torch.uint8 if self.format.is_images else torch.float32
-        resident = torch.empty(len(self), *self.format.loaded_shape, dtype=dtype, device=self.device)
+        resident = torch.empty(
+            len(self), *self.format.loaded_shape, dtype=dtype, device=self.device
+        )
         blocks = torch.arange(len(self)).split(self.block_rows)
         for part, loaded in zip(resident.split(self.block_rows), self._stream(blocks), strict=True):
             part.copy_(loaded)
@@ -99,7 +101,9 @@ class Inputs:
                 release(self._stored.data if isinstance(self._stored, Blobs) else self._stored)
                 if following is not None:
                     pending = start(following)
-                yield block if self.format.is_images else block.sub_(self.mean).div_(self._deviation)
+                yield (
+                    block if self.format.is_images else block.sub_(self.mean).div_(self._deviation)
+                )
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         stored, shape = self._stored, self.format.loaded_shape

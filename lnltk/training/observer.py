@@ -27,7 +27,12 @@ class Observer:
         self._entries: dict[str, Any] = {}
         reference = dataset.reference_labels()
         self._held_out = [
-            (split, Inputs(dataset, rows, format, world), reference[rows], dataset.annotation.take(rows))
+            (
+                split,
+                Inputs(dataset, rows, format, world),
+                reference[rows],
+                dataset.annotation.take(rows),
+            )
             for split in (Split.VAL, Split.TEST)
             if len(rows := dataset.rows(split))
         ]
@@ -78,5 +83,7 @@ class Observer:
 
     def _known(self, rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
         """Which of the rows have a true label, and those labels."""
-        truth = np.full(len(rows), UNKNOWN) if self._truth is None else self._truth[rows.cpu().numpy()]
+        truth = (
+            np.full(len(rows), UNKNOWN) if self._truth is None else self._truth[rows.cpu().numpy()]
+        )
         return truth != UNKNOWN, truth[truth != UNKNOWN]

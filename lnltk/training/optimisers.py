@@ -10,7 +10,9 @@ from lnltk.artifacts import Tree
 from lnltk.settings import Settings
 
 
-def build_optimiser(parameters: Iterable[Tensor], settings: Settings, **changes: Any) -> optim.Optimizer:
+def build_optimiser(
+    parameters: Iterable[Tensor], settings: Settings, **changes: Any
+) -> optim.Optimizer:
     options = {"lr": settings.lr, "weight_decay": settings.weight_decay} | changes
     optimiser: optim.Optimizer
     if settings.optimiser == "sgd":

@@ -28,7 +28,9 @@ class Predictor(nn.Module):
         self.networks = nn.ModuleList()
         for weights in checkpoint.predicting_weights:
             with seeded(self.world.device, 0):
-                network: Network = build_network(settings, self.format.shape, len(checkpoint.classes))
+                network: Network = build_network(
+                    settings, self.format.shape, len(checkpoint.classes)
+                )
             load_weights(network, weights)
             self.networks.append(place(network, settings, self.world.device))
         self.eval()
@@ -50,3 +52,36 @@ def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
 
 def load_weights(network: nn.Module, weights: Mapping[str, np.ndarray]) -> None:
     network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+
+
+class Standalone(nn.Module):
+    """The model with its input scaling built in, for use outside lnltk.
+
+    It takes raw features (B, D) or pixels (B, C, H, W) from 0 to 255, and returns logits.
+    """
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
+        predictor = Predictor(checkpoint, "cpu")
+        self.networks = predictor.networks
+        for network in self.networks:
+            network.to(memory_format=torch.contiguous_format).autocasts = False  # type: ignore[call-overload]
+        *sides, width = predictor.format.shape
+        self.row_shape = (width, *sides)
+        for name in ("mean", "deviation"):
+            values = torch.tensor(getattr(predictor.format, name))
+            self.register_buffer(name, values.view(-1, *[1] * len(sides)))
+        self.eval()
+
+    def forward(self, rows: Tensor) -> Tensor:
+        scaled = (rows - self.mean) / self.deviation
+        return torch.stack([network(scaled) for network in self.networks]).mean(dim=0)
+
+    def program(self) -> torch.export.ExportedProgram:
+        any_batch = ({0: torch.export.Dim.DYNAMIC},)
+        return torch.export.export(
+            self, (torch.zeros(2, *self.row_shape),), dynamic_shapes=any_batch
+        )

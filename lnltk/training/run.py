@@ -42,7 +42,9 @@ class Run:
         format = stored_format or InputFormat.fit(dataset, settings)
         inputs = Inputs(dataset, dataset.train_rows, format, world)
         observer = Observer(dataset, format, world)
-        return cls(settings, seed, world, inputs, dataset.train_annotation, observer, not stored_format)
+        return cls(
+            settings, seed, world, inputs, dataset.train_annotation, observer, not stored_format
+        )
 
     @property
     def device(self) -> torch.device:

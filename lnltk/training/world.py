@@ -60,4 +60,6 @@ class World:
         """Merge the BatchNorm statistics that each process gathered from its own rows."""
         if self.size > 1:
             for buffer in network.buffers():
-                buffer.copy_(self.mean(buffer) if buffer.is_floating_point() else self.agree(buffer))
+                buffer.copy_(
+                    self.mean(buffer) if buffer.is_floating_point() else self.agree(buffer)
+                )

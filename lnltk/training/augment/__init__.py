@@ -5,6 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from lnltk.models.noise import jitter
 from lnltk.settings import Settings
 from lnltk.training.augment.autoaugment import autoaugment
 from lnltk.training.augment.operations import crop, cutout
@@ -19,8 +20,8 @@ def make_view(rows: Tensor, view: View, inputs: Inputs, settings: Settings) -> T
         return inputs.finish(rows)
     if not inputs.format.is_images:
         # Features are standardised, so the jitter counts in deviations.
-        jitter = settings.jitter * (2 if view == "strong" else 1)
-        return torch.randn_like(rows).mul_(jitter).add_(rows) if jitter else rows
+        deviation = settings.jitter * (2 if view == "strong" else 1)
+        return jitter(rows, deviation) if deviation else rows
 
     def draw(low: int, high: int) -> Tensor:
         return torch.randint(low, high + 1, (len(rows),), device=rows.device)

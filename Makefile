@@ -1,0 +1,37 @@
+# make            run the chain on the bundled digits, into artifacts/
+# make test       lint, check types and run the tests
+# make gpu-check  DATA=cifar10.npz: device tests, the benchmark and short recipes
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+LNLTK := $(BIN)/lnltk
+INSTALLED := $(VENV)/.installed
+
+.DELETE_ON_ERROR:
+.PHONY: all test gpu-check clean
+
+all: compare
+
+include stages/chain.mk
+
+$(INSTALLED): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(INSTALLED)-dev: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+test: $(INSTALLED)-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+gpu-check: $(INSTALLED)-dev
+	$(BIN)/python -m benchmarks.gpu_check $(call quoted,$(DATA)) --out $(OUT)/gpu-check.json
+
+clean:
+	rm -f $(CHAIN_FILES)

@@ -1,0 +1,224 @@
+"""The commands of the chain, from `corrupt` to `evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from lnltk.cli.options import (
+    Arch,
+    Assignments,
+    Data,
+    Device,
+    Epochs,
+    Model,
+    Out,
+    Recipe,
+    Seed,
+    SeedOrStored,
+    Until,
+    parse_settings,
+)
+from lnltk.cli.show import show, show_rows
+from lnltk.files import to_json
+
+commands = typer.Typer()
+stage = commands.command(rich_help_panel="Stages")
+
+
+@stage
+def corrupt(
+    data: Data,
+    out: Out,
+    noise: Annotated[str | None, Option(help="symmetric, uniform, asymmetric or instance.")] = None,
+    rate: Annotated[
+        float | None, Option(help="The share of labels that --noise draws anew.")
+    ] = None,
+    partial: Annotated[str | None, Option(help="Candidate sets: uniform or instance.")] = None,
+    flip: Annotated[float | None, Option(help="The chance that a wrong class joins a set.")] = None,
+    map: Annotated[
+        str | None,
+        Option(
+            help="Asymmetric flips: next, cifar10, cifar100-blocks, cifar100-superclasses, or pairs like cat:dog,dog:cat."
+        ),
+    ] = None,
+    oracle: Annotated[Path | None, Option(help="The model that the instance kinds follow.")] = None,
+    link: Annotated[
+        bool, Option("--link", help="Refer to DATA's inputs; do not copy them.")
+    ] = False,
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Add synthetic label noise, candidate sets or both."""
+    from lnltk.stages.corrupt import corrupt
+
+    show(
+        corrupt(
+            data,
+            out,
+            noise=noise,
+            rate=rate,
+            partial=partial,
+            flip=flip,
+            map=map,
+            oracle=oracle,
+            link=link,
+            seed=seed,
+            device=device,
+        )
+    )
+
+
+@stage
+def warmup(
+    data: Data,
+    out: Out,
+    method: Annotated[str | None, Option(help="The method to warm up; ularef by default.")] = None,
+    arch: Arch = None,
+    epochs: Epochs = None,
+    until: Until = None,
+    recipe: Recipe = None,
+    assignments: Assignments = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Train a method's first epochs on the labels as given."""
+    settings = parse_settings(assignments, arch=arch, epochs=epochs)
+    from lnltk.stages.train import warmup
+
+    show(
+        warmup(
+            data,
+            out,
+            method=method,
+            until=until,
+            recipe=recipe,
+            settings=settings,
+            seed=seed,
+            device=device,
+        )
+    )
+
+
+@stage
+def detect(
+    data: Data,
+    out: Out,
+    model: Annotated[Path | None, Option(help="The checkpoint to score with.")] = None,
+    score: Annotated[
+        str | None, Option(help="entropy, margin, loss or posterior; by default the method's own.")
+    ] = None,
+    assignments: Assignments = None,
+    device: Device = "auto",
+) -> None:
+    """Divide the training rows into reliable and unreliable ones."""
+    settings = parse_settings(assignments)
+    from lnltk.stages.detect import detect
+
+    show(detect(data, out, model=model, score=score, settings=settings, device=device))
+
+
+@stage
+def enhance(
+    data: Data,
+    out: Out,
+    model: Model,
+    mask: Annotated[Path, Option(help="The mask that `detect` made from that checkpoint.")],
+    assignments: Assignments = None,
+    seed: SeedOrStored = None,
+    device: Device = "auto",
+) -> None:
+    """Fine-tune a copy of the model to do better on the unreliable rows."""
+    settings = parse_settings(assignments)
+    from lnltk.stages.enhance import enhance
+
+    show(enhance(data, out, model=model, mask=mask, settings=settings, seed=seed, device=device))
+
+
+@stage
+def refine(
+    data: Data,
+    out: Out,
+    model: Model,
+    mask: Annotated[Path | None, Option(help="A mask from that checkpoint.")] = None,
+    enhanced: Annotated[Path | None, Option(help="The output of `enhance`.")] = None,
+    debias: Annotated[bool, Option("--debias", help="Take the model's class bias out.")] = False,
+    assignments: Assignments = None,
+    device: Device = "auto",
+) -> None:
+    """Write better labels, from the given ones and the model's predictions."""
+    settings = parse_settings(assignments)
+    from lnltk.stages.refine import refine
+
+    results = refine(
+        data,
+        out,
+        model=model,
+        mask=mask,
+        enhanced=enhanced,
+        debias=debias,
+        settings=settings,
+        device=device,
+    )
+    shares = results.pop("class_shares", None)
+    show(results)
+    if shares:
+        print("\nClass shares")
+        show_rows(shares)
+
+
+@stage
+def train(
+    data: Data,
+    out: Out,
+    method: Annotated[
+        str | None, Option(help="See `lnltk methods`; by default, chosen for the data.")
+    ] = None,
+    start: Annotated[Path | None, Option("--from", help="A checkpoint to go on from.")] = None,
+    labels: Annotated[
+        Path | None, Option(help="Labels to train on; with --from, for one epoch.")
+    ] = None,
+    mask: Annotated[
+        Path | None, Option(help="A mask to follow; with --from, for one epoch.")
+    ] = None,
+    arch: Arch = None,
+    epochs: Epochs = None,
+    until: Until = None,
+    recipe: Recipe = None,
+    assignments: Assignments = None,
+    seed: SeedOrStored = None,
+    device: Device = "auto",
+) -> None:
+    """Train a model, afresh or from a checkpoint."""
+    settings = parse_settings(assignments, arch=arch, epochs=epochs)
+    from lnltk.stages.train import train
+
+    show(
+        train(
+            data,
+            out,
+            method=method,
+            start=start,
+            labels=labels,
+            mask=mask,
+            until=until,
+            recipe=recipe,
+            settings=settings,
+            seed=seed,
+            device=device,
+        )
+    )
+
+
+@stage
+def evaluate(
+    data: Data,
+    artifact: Annotated[Path, typer.Argument(help="A checkpoint, a mask or labels.")],
+    out: Annotated[Path | None, Option("--out", "-o", help="Also write the JSON here.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Print an artifact's metrics as JSON."""
+    from lnltk.stages.evaluate import evaluate
+
+    print(to_json(evaluate(data, artifact, out, device=device)), end="")

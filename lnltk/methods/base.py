@@ -1,0 +1,214 @@
+"""What every method declares, and the behaviour that it gets unless it says otherwise."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from lnltk.artifacts import Kind
+from lnltk.errors import InputError
+from lnltk.labels import debiasing, scores
+from lnltk.labels.detection import Detection, reliable_probability
+from lnltk.labels.losses import cross_entropy
+from lnltk.labels.refinement import normalise
+from lnltk.models import Network
+from lnltk.settings import Settings
+from lnltk.training.batches import Batch, Batches
+from lnltk.training.devices import seeded
+from lnltk.training.loop import Phase
+from lnltk.training.optimisers import build_optimiser, scale_lr
+from lnltk.training.run import Run
+
+ANY_KIND = frozenset(Kind)
+SINGLE_LABELS = frozenset({Kind.LABEL})
+CANDIDATE_SETS = frozenset({Kind.LABEL, Kind.CANDIDATES})
+
+
+class Method:
+    """One network trained on `loss`. Override `phases` when an epoch is more than that.
+
+    Everything that outlives an epoch belongs in `networks`, `optimisers` or `state`, which
+    checkpoints store.
+    """
+
+    name: ClassVar[str]
+    kinds: ClassVar[frozenset[Kind]]
+    settings_type: ClassVar[type[Settings]] = Settings
+    state_version: ClassVar[int] = 1
+    predictors: ClassVar[tuple[str, ...]] = ("main",)
+    guided_by: ClassVar[frozenset[str]] = frozenset()  # of "labels" and "mask"
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.settings = run, run.settings
+        counts = torch.from_numpy(run.annotation.matrix()).to(run.device)
+        self.marked = counts > 0  # (N, K)
+        self.given = normalise(counts)  # (N, K); zeros for an unlabelled row
+        self.row_count, self.class_count = counts.shape
+        with seeded(run.device, run.seed, "initialise"):
+            self.networks = self.build_networks()
+            self.state = self.initial_state()
+        for network in self.networks.values():
+            network.to(run.device).eval()
+        self.optimisers = self.build_optimisers()
+        # Set by `train --mask` and `--labels`, for one epoch.
+        self.next_mask: Detection | None = None
+        self.next_labels: Tensor | None = None
+        self._logits: dict[str, Tensor] = {}
+
+    # What a method declares.
+
+    def build_networks(self) -> dict[str, nn.Module]:
+        return {name: self.run.new_network() for name in self.predictors}
+
+    def build_optimisers(self) -> dict[str, Optimizer]:
+        return {
+            name: build_optimiser(network.parameters(), self.settings)
+            for name, network in self.networks.items()
+            if any(parameter.requires_grad for parameter in network.parameters())
+        }
+
+    def initial_state(self) -> dict[str, Tensor]:
+        """The entry `labels`, if there is one, is the method's (N, K) view of the true labels."""
+        return {}
+
+    def phases(self, epoch: int) -> Iterator[Phase]:
+        yield self.phase(self.loss)
+
+    def loss(self, batch: Batch) -> Tensor:
+        return cross_entropy(self.current_labels()[batch.index], self.network()(batch.inputs))
+
+    def start_from(self, labels: Tensor | None, mask: Detection | None) -> None:
+        """Take up labels or a mask at the start of a new run."""
+        raise InputError(
+            f"{self.name} takes --labels and --mask only with --from, if at all. To train afresh "
+            "on them, use --method ce."
+        )
+
+    # What a method builds with.
+
+    def network(self, name: str = "main") -> Network:
+        network = self.networks[name]
+        assert isinstance(network, Network)
+        return network
+
+    def phase(
+        self,
+        loss: Callable[..., Tensor],
+        *batches: Batches,
+        trains: Sequence[str] = ("main",),
+        after_step: Callable[..., None] | None = None,
+    ) -> Phase:
+        networks = [self.networks[name] for name in trains]
+        optimisers = [self.optimisers[name] for name in trains]
+        return Phase(batches or [self.run.batches()], loss, networks, optimisers, after_step)
+
+    def remember(self, key: str, index: Tensor, values: Tensor) -> None:
+        """Write rows of per-row state, from every process's share of the batch."""
+        index, values = self.run.world.gather(index), self.run.world.gather(values.detach())
+        # A padded batch holds a row twice. Its first copy wins, on every device alike.
+        first = (index[:, None] == index).byte().argmax(dim=1)
+        self.state[key].index_copy_(0, index, values[first])
+
+    def logits(self, name: str = "main") -> Tensor:
+        """(N, K) for the training rows without augmentation; one pass serves until a phase ends."""
+        if name not in self._logits:
+            self._logits[name] = self.run.inputs.map(self.networks[name])
+        return self._logits[name]
+
+    def class_shares(self) -> Tensor:
+        if self.settings.class_shares == "uniform":
+            return self.given.new_full((self.class_count,), 1 / self.class_count)
+        return debiasing.estimate_class_shares(self.given, self.mean_probs())
+
+    def mean_probs(self) -> Tensor:
+        return torch.stack([self.logits(name).softmax(dim=1) for name in self.predictors]).mean(0)
+
+    # What the loop calls.
+
+    def begin_epoch(self, epoch: int) -> None:
+        for optimiser in self.optimisers.values():
+            scale_lr(optimiser, self.settings.lr_factor(epoch))
+
+    def weights_changed(self) -> None:
+        self._logits.clear()
+
+    def current_labels(self) -> Tensor:
+        return self.state.get("labels", self.given)
+
+    def predict(self, inputs: Tensor) -> Tensor:
+        return torch.stack([self.networks[name](inputs) for name in self.predictors]).mean(dim=0)
+
+    # What the stages call. `epoch` is the one about to be trained.
+
+    def detect(self, epoch: int, score: str | None = None) -> Detection:
+        score = score or "loss"
+        return self.divide(score, self.scores(score), lambda probability: 0.5)
+
+    def enhance(self, epoch: int, mask: Detection) -> Network | None:
+        raise InputError(
+            f"Local enhancement is ULAREF's, and this checkpoint was trained with {self.name}. "
+            "Start from `lnltk warmup --method ularef`."
+        )
+
+    def refine(
+        self, epoch: int, mask: Detection | None, enhanced: Network | None, debias: bool = False
+    ) -> Tensor:
+        """Pseudo-labels: a reliable row blends its label with the prediction, the rest take it."""
+        mask = mask or self.detect(epoch)
+        trust = mask.probability.mean(dim=0)[:, None]
+        reliable = mask.reliable.all(dim=0) & self.marked.any(dim=1)
+        predicted = self.mean_probs()
+        guessed = self.debiased_probs(~reliable) if debias else predicted
+        return torch.where(reliable[:, None], predicted.lerp(self.given, trust), guessed)
+
+    def debiased_probs(self, unlabelled: Tensor) -> Tensor:
+        """Eq. 7 of the letter, with the exact mean prediction on the `unlabelled` rows."""
+        predicted, shares = self.mean_probs(), self.class_shares()
+        bias = predicted[unlabelled].mean(dim=0) if unlabelled.any() else shares
+        corrected = [debiasing.debias(self.logits(name), bias, shares) for name in self.predictors]
+        return torch.stack(corrected).softmax(dim=2).mean(dim=0)
+
+    def scores(self, score: str) -> Tensor:
+        """(M, N): each predicting network's score for each row."""
+        every = [self.logits(name) / self.settings.temperature for name in self.predictors]
+        if score != "loss":
+            return torch.stack([getattr(scores, score)(logits) for logits in every])
+        # An unlabelled row rules nothing out.
+        marked = self.marked | ~self.marked.any(dim=1, keepdim=True)
+        if not self.settings.guarded_detection:
+            return torch.stack([scores.label_loss(logits, marked) for logits in every])
+        shares = normalise(self.given.sum(dim=0))
+        return torch.stack([scores.prior_free_loss(logits, marked, shares) for logits in every])
+
+    def divide(
+        self,
+        score: str,
+        values: Tensor,
+        threshold_of: Callable[[Tensor], float],
+        stretch: bool = False,
+    ) -> Detection:
+        """Fit a mixture to each network's scores, and keep the rows that reach the threshold."""
+        predictions = torch.stack([self.logits(name).argmax(dim=1) for name in self.predictors])
+        # The given label vouches for a prediction; a set that merely holds it, only for itself.
+        witness = self.marked if score == "loss" else self.given > 0.5
+        judged = self.marked.any(dim=1) | (score != "loss")
+        probability, mixtures = torch.zeros_like(values), []
+        for number, predicted in enumerate(predictions):
+            vouched = witness.gather(1, predicted[:, None])[judged, 0]
+            probability[number, judged], mixture = reliable_probability(
+                values[number, judged],
+                high_is_reliable=score == "margin",
+                vouched=vouched if self.settings.guarded_detection else None,
+                stretch=stretch,
+            )
+            mixtures.append(mixture)
+        threshold = threshold_of(probability)
+        details = {"threshold": threshold, "mixtures": mixtures}
+        reliable = (probability >= threshold) & judged
+        mask = Detection(
+            score, list(self.predictors), values, probability, reliable, predictions, details
+        )
+        self.run.observer.detection(mask)
+        return mask

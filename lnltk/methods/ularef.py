@@ -1,0 +1,181 @@
+"""Qiao et al., "ULAREF: A Unified Label Refinement Framework for Learning with Inaccurate
+Supervision", 2024. docs/ularef.md gives the readings taken where the paper is unclear.
+"""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from lnltk.labels import refinement
+from lnltk.labels.detection import Detection, falling_threshold
+from lnltk.labels.enhancement import consistency_loss, nearest, neighbourhood
+from lnltk.labels.losses import draw_beta
+from lnltk.methods.base import ANY_KIND, Method
+from lnltk.models import Network
+from lnltk.settings import Count, DataProfile, Positive, Settings, Share, Size
+from lnltk.training.batches import Batch
+from lnltk.training.devices import send
+from lnltk.training.loop import Phase, optimise
+from lnltk.training.optimisers import build_optimiser
+
+_CURVE_POINTS = 10
+_CURVE_ROWS = 500
+
+
+class UlarefSettings(Settings):
+    warmup_epochs: Size = 1
+    refine_rate: Share = 0.5  # λ
+    restriction: Literal["soft", "hard", "none"] = "soft"
+    outside_weight: Share | None = None  # for the soft restriction; estimated if not set
+
+    score: Literal["entropy", "margin"] = "entropy"
+    threshold_start: Share = 0.5  # τ_s
+    stretch_probability: bool = False
+
+    enhanced_share: Share = 0.5  # β
+    anchor_weight: Share = 0.5  # κ
+    enhance_from: Size = 2  # T_s
+    enhance_until: Count = 27  # T_e
+    enhance_steps: Count = 30  # 0 for one pass over the reliable set
+    enhance_lr_factor: Positive = 0.5
+    neighbour_pool: Count = 4096  # 0 to search every unreliable row
+    neighbour_samples: Size = 1  # the size of B̂
+    mix_concentration: Positive = 1.0  # Beta's parameter in Eq. 10
+
+    @classmethod
+    def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        defaults = super().defaults(data, chosen)
+        epochs = chosen.get("epochs", defaults.get("epochs", cls().epochs))
+        warmup = chosen.get("warmup_epochs", max(1, epochs // (5 if data.is_images else 10)))
+        return defaults | {
+            "warmup_epochs": warmup,
+            "refine_rate": 0.9 if data.has_candidates else 0.5,
+            "enhance_from": warmup + 1,
+            "enhance_until": round(0.9 * epochs),
+        }
+
+
+class Ularef(Method):
+    """Refines labels from its predictions, helped by a second network where they are unsure."""
+
+    name = "ularef"
+    kinds = ANY_KIND
+    settings_type = UlarefSettings
+    guided_by = frozenset({"labels", "mask"})
+    settings: UlarefSettings
+
+    def initial_state(self) -> dict[str, Tensor]:
+        return {"labels": self.given}
+
+    def phases(self, epoch: int) -> Iterator[Phase]:
+        if self.next_labels is not None:
+            self.state["labels"] = self.next_labels
+        elif epoch > 1:
+            mask = self.next_mask or self.detect(epoch)
+            self.state["labels"] = self.refine(epoch, mask, self.enhance(epoch, mask))
+        yield self.phase(self.loss)
+
+    def detect(self, epoch: int, score: str | None = None) -> Detection:
+        """Eq. 4 to 8."""
+        settings, score = self.settings, score or self.settings.score
+        window = settings.enhance_from, settings.enhance_until
+        threshold_of = partial(falling_threshold, epoch, *window, settings.threshold_start)
+        return self.divide(score, self.scores(score), threshold_of, settings.stretch_probability)
+
+    def enhance(self, epoch: int, mask: Detection) -> Network | None:
+        """Eq. 9 and 10: fine-tune a copy of the network. None where there is no enhancement."""
+        unreliable = _rows(~mask.reliable[0])
+        observer = self.run.observer
+        observer.error("f_error", unreliable, lambda rows: self.logits()[rows])
+        if not self._enhances(epoch, mask):
+            return None
+        with self.run.seeded("enhance", epoch):
+            optimise(self._fine_tuning(epoch, _rows(mask.reliable[0]), unreliable), self.run, epoch)
+        observer.error("g_error", unreliable, partial(self.run.inputs.map, self._enhanced))
+        return self._enhanced
+
+    def refine(
+        self, epoch: int, mask: Detection | None, enhanced: Network | None, debias: bool = False
+    ) -> Tensor:
+        """Eq. 2 and 3. The labels stay as they are until the warm-up is over."""
+        settings, labels = self.settings, self.state["labels"]
+        if epoch <= settings.warmup_epochs and not debias:
+            return labels
+        predicted = self.mean_probs()
+        if debias:
+            predicted = self.debiased_probs(torch.ones_like(self.marked[:, 0]))
+        if enhanced is not None and mask is not None and self._enhances(epoch, mask):
+            rows = _rows(~mask.reliable[0])
+            probs = self.run.inputs.map(enhanced, rows).softmax(dim=1)
+            predicted = refinement.blend(
+                predicted, probs, rows.to(probs.device), settings.enhanced_share
+            )
+        if settings.restriction == "soft":
+            weight = settings.outside_weight
+            if weight is None:
+                weight = refinement.estimate_outside_weight(self.mean_probs(), self.marked)
+            predicted = refinement.restrict(predicted, self.marked, weight)
+        labels = refinement.refine(labels, predicted, settings.refine_rate)
+        return (
+            refinement.restrict(labels, self.marked) if settings.restriction == "hard" else labels
+        )
+
+    def _enhances(self, epoch: int, mask: Detection) -> bool:
+        settings = self.settings
+        first = max(settings.enhance_from, settings.warmup_epochs + 1)
+        has_both_sets = bool(mask.reliable[0].any() and not mask.reliable[0].all())
+        return (
+            first <= epoch <= settings.enhance_until
+            and settings.enhanced_share > 0
+            and has_both_sets
+        )
+
+    @cached_property
+    def _enhanced(self) -> Network:
+        with self.run.seeded("allocate", 0):
+            return self.run.new_network(pretrained=False).eval()
+
+    def _fine_tuning(self, epoch: int, reliable: Tensor, unreliable: Tensor) -> Phase:
+        run, settings, enhanced = self.run, self.settings, self._enhanced
+        enhanced.load_state_dict(self.network().state_dict())
+        count = min(settings.enhance_steps * settings.batch_size or len(reliable), len(reliable))
+        steps = -(-count // settings.batch_size)
+        rows = run.draw(reliable, count)
+        pool = run.draw(
+            unreliable, min(settings.neighbour_pool or len(unreliable), len(unreliable))
+        )
+        candidates = run.inputs.map(self.network().embed, pool)
+        found = run.inputs.map(lambda each: nearest(self.network().embed(each), candidates), rows)
+        fixed_probs = self.mean_probs()
+
+        def loss(own: Batch, neighbours: Batch) -> Tensor:
+            size = len(own.index)
+            draws = draw_beta(settings.mix_concentration, settings.neighbour_samples, size)
+            around = neighbourhood(own.inputs, neighbours.inputs, send(draws, run.device))
+            logits = enhanced(torch.cat([own.inputs, around]))
+            return consistency_loss(
+                logits[:size], logits[size:], fixed_probs[own.index], settings.anchor_weight
+            )
+
+        watched, taken = unreliable[:: -(-len(unreliable) // _CURVE_ROWS)], itertools.count()
+
+        def trace(*_: Batch) -> None:
+            step = next(taken)
+            if step % -(-steps // _CURVE_POINTS) == 0 or step == steps:
+                logits_of = partial(run.inputs.map, enhanced.eval())
+                run.observer.error("g_error_by_step", watched, logits_of, step)
+                enhanced.train()
+
+        trace()
+        lr = settings.lr * settings.lr_factor(epoch) * settings.enhance_lr_factor
+        optimiser = build_optimiser(enhanced.parameters(), settings, lr=lr)
+        pairs = [run.ordered(order, steps) for order in (rows, pool[found.cpu()])]
+        return Phase(pairs, loss, [enhanced], [optimiser], trace, "local enhancement")
+
+
+def _rows(chosen: Tensor) -> Tensor:
+    return chosen.nonzero()[:, 0].cpu()

@@ -1,0 +1,165 @@
+"""`corrupt`: synthetic noise and candidate sets on the training and validation rows."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lnltk.artifacts import UNKNOWN, Annotation, Checkpoint, Dataset, Kind, Provenance, Split
+from lnltk.errors import InputError
+from lnltk.files import PathLike, check_output
+from lnltk.labels import corruption
+from lnltk.labels.class_maps import class_map, usual_map
+from lnltk.progress import log
+from lnltk.seeds import generator
+from lnltk.stages.ingest import Data, is_artifact, open_dataset
+from lnltk.stages.inspect import describe_dataset
+
+NOISE_KINDS = ("symmetric", "uniform", "asymmetric", "instance")
+PARTIAL_KINDS = ("uniform", "instance")
+
+
+def corrupt(
+    data: Data,
+    out: PathLike,
+    *,
+    noise: str | None = None,
+    rate: float | None = None,
+    partial: str | None = None,
+    flip: float | None = None,
+    map: str | None = None,
+    oracle: PathLike | None = None,
+    link: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """Noise starts from the true labels; candidates then gather around the label that results."""
+    check_corruption(noise, rate, partial, flip, map, oracle)
+    check_output(out, oracle)
+    dataset = open_dataset(data, out)
+    truth, classes = _true_labels(dataset), len(dataset.classes)
+    start = truth if noise else dataset.annotation.labels()
+    start = np.where(dataset.annotation.kinds == Kind.CANDIDATES, truth, start)
+    rows = np.flatnonzero((dataset.splits != Split.TEST) & (dataset.annotation.kinds != Kind.BLANK))
+    if (start[rows] == UNKNOWN).any():
+        raise InputError(
+            f"{dataset.name}, id {dataset.ids[rows][start[rows].argmin()]}: its true label is not "
+            "known. `corrupt` needs true labels, or single labels to take as true."
+        )
+    inputs = {"dataset": dataset.content_hash}
+    if noise == "asymmetric":
+        map = map or usual_map(dataset.classes)
+        flips_to = class_map(map, dataset.classes)
+    if "instance" in (noise, partial):
+        model = _oracle(dataset, truth, oracle, seed, device)
+        inputs |= {"oracle": model.content_hash} if oracle else {}
+
+    # Each split has its own draws, so that each gets the rate asked for.
+    parts, order = [], []
+    for split in (Split.TRAIN, Split.VAL):
+        if not len(chosen := rows[dataset.splits[rows] == split]):
+            continue
+        labels, rng = start[chosen], generator(seed, "corrupt", split.name)
+        if "instance" in (noise, partial):
+            from lnltk.training.predictor import Predictor
+
+            probs = Predictor(model, device).probabilities(dataset, chosen)
+        match noise, rate:
+            case "symmetric", float() | int():
+                labels = corruption.symmetric_noise(labels, classes, rate, rng)
+            case "uniform", float() | int():
+                labels = corruption.uniform_noise(labels, classes, rate, rng)
+            case "asymmetric", float() | int():
+                labels = corruption.asymmetric_noise(labels, flips_to, rate, rng)
+            case "instance", float() | int():
+                labels = corruption.instance_noise(labels, probs, rate, rng)
+        if flip is None:
+            parts.append(Annotation.from_labels(labels, classes))
+        elif partial == "uniform":
+            parts.append(
+                Annotation.from_candidates(
+                    corruption.uniform_candidates(labels, classes, flip, rng)
+                )
+            )
+        else:
+            parts.append(
+                Annotation.from_candidates(corruption.instance_candidates(labels, probs, flip, rng))
+            )
+        order.append(chosen)
+
+    order.append(np.setdiff1d(np.arange(len(truth)), rows))
+    annotation = Annotation.concatenate([*parts, dataset.annotation.take(order[-1])])
+    asked = {"noise": noise, "rate": rate, "map": map, "partial": partial, "flip": flip}
+    settings = {key: value for key, value in asked.items() if value is not None}
+    corrupted = replace(
+        dataset,
+        annotation=annotation.take(np.concatenate(order).argsort()),
+        true_labels=truth,
+        link=_link(data, dataset, out) if link else None,
+        provenance=Provenance("corrupt", settings, seed, inputs),
+    )
+    corrupted.save(out)
+    summary = describe_dataset(corrupted)
+    shown = ("train_rows", "annotation", "set_size", "realised_noise_rate")
+    return settings | {key: summary[key] for key in shown if key in summary}
+
+
+def check_corruption(
+    noise: str | None = None,
+    rate: float | None = None,
+    partial: str | None = None,
+    flip: float | None = None,
+    map: str | None = None,
+    oracle: PathLike | None = None,
+) -> None:
+    if noise is None and partial is None:
+        raise InputError(
+            "Say what to corrupt: --noise KIND --rate R, --partial KIND --flip G, or both."
+        )
+    for flag, kind, kinds, amount_flag, amount in (
+        ("--noise", noise, NOISE_KINDS, "--rate", rate),
+        ("--partial", partial, PARTIAL_KINDS, "--flip", flip),
+    ):
+        if kind is not None and kind not in kinds:
+            raise InputError(f"Unknown {flag} {kind!r}. Choose from {', '.join(kinds)}.")
+        if (kind is None) != (amount is None):
+            raise InputError(f"{flag} and {amount_flag} go together. Give both.")
+        if amount is not None and not 0 <= amount <= 1:
+            raise InputError(f"{amount_flag} {amount} is not a share. Give 0 to 1, such as 0.4.")
+    if map is not None and noise != "asymmetric":
+        raise InputError("--map applies only to --noise asymmetric.")
+    if oracle is not None and "instance" not in (noise, partial):
+        raise InputError("--oracle applies only to --noise instance and --partial instance.")
+
+
+def _true_labels(dataset: Dataset) -> np.ndarray:
+    if dataset.train_truth is None:
+        log.info(f"{dataset.name} has no true labels, so its given labels are taken as true.")
+    return dataset.reference_labels()
+
+
+def _oracle(
+    dataset: Dataset, truth: np.ndarray, path: PathLike | None, seed: int, device: str
+) -> Checkpoint:
+    if path is not None:
+        oracle = Checkpoint.load(path)
+        if oracle.classes != dataset.classes:
+            raise InputError(f"{path} was trained on other classes than those of {dataset.name}.")
+        return oracle
+    from lnltk.stages.session import Session
+
+    log.info("Training a quick oracle on the true labels.")
+    clean = replace(dataset, annotation=Annotation.from_labels(truth, len(dataset.classes)))
+    # A short run leaves the oracle in doubt about hard rows, where a long one would learn them.
+    session = Session.start(clean, "ce", {"epochs": 5}, seed, device)
+    session.train()
+    return session.checkpoint("train")
+
+
+def _link(data: Data, dataset: Dataset, out: PathLike) -> dict[str, str]:
+    if isinstance(data, Dataset) or not is_artifact(data):
+        raise InputError("--link needs a dataset artifact to refer to. Run `lnltk ingest` first.")
+    relative = os.path.relpath(Path(data).resolve(), Path(out).resolve().parent)
+    return {"path": Path(relative).as_posix(), "content_hash": dataset.content_hash}

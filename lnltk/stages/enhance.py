@@ -1,0 +1,48 @@
+"""`enhance`: ULAREF's local enhancement, which fine-tunes a copy g of the network f."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from lnltk.artifacts import Checkpoint
+from lnltk.files import PathLike, check_output
+from lnltk.progress import log
+from lnltk.stages.ingest import Data, open_dataset
+from lnltk.stages.session import Session
+from lnltk.training.predictor import weights_of
+
+
+def enhance(
+    data: Data,
+    out: PathLike,
+    *,
+    model: PathLike,
+    mask: PathLike,
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """Write g as a checkpoint. Where the next epoch has no enhancement, g is f."""
+    check_output(out, model, mask)
+    checkpoint = Checkpoint.load(model)
+    session = Session.restore(open_dataset(data, out), checkpoint, device, settings, seed)
+    method = session.method
+    enhanced = method.enhance(session.epoch + 1, session.take_mask(mask))
+    if enhanced is None:
+        log.info(
+            f"Epoch {session.epoch + 1} has no enhancement: it is outside the window, or one of "
+            "the mask's two sets is empty. The enhanced model equals the model."
+        )
+    diagnostics = method.run.observer.take()
+    replace(
+        checkpoint,
+        **session.header("enhance"),
+        networks={"main": weights_of(enhanced or method.network())},
+        optimisers={},
+        state={},
+        history=[],
+        selected=None,
+        diagnostics=diagnostics,
+    ).save(out)
+    curve = {f"step {step}": error for step, error in diagnostics.get("g_error_by_step", [])}
+    return {"enhanced": enhanced is not None} | diagnostics | {"g_error_by_step": curve}

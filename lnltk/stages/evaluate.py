@@ -1,0 +1,68 @@
+"""`evaluate`: the metrics of a checkpoint, a mask or labels."""
+
+from typing import Any
+
+import numpy as np
+
+from lnltk.artifacts import Artifact, Checkpoint, Dataset, Labels, Mask, Split
+from lnltk.artifacts.derived import require_same_dataset
+from lnltk.errors import InputError
+from lnltk.files import PathLike, check_output, to_json, write_text
+from lnltk.labels import metrics
+from lnltk.progress import log
+from lnltk.stages.ingest import Data, open_dataset
+
+
+def evaluate(
+    data: Data, artifact: PathLike, out: PathLike | None = None, *, device: str = "auto"
+) -> dict[str, Any]:
+    """Flat metrics, with shares from 0 to 1. What needs true labels is left out without them."""
+    if out is not None:
+        check_output(out, artifact)
+    dataset, judged = open_dataset(data, out), Artifact.load(artifact)
+    if not isinstance(judged, Checkpoint | Mask | Labels):
+        raise InputError(
+            f"{artifact} is a dataset. Give a checkpoint, a mask or labels after DATA."
+        )
+    require_same_dataset(judged, dataset)
+    truth, given = dataset.train_truth, dataset.train_annotation
+    results: dict[str, Any] = {}
+    if isinstance(judged, Checkpoint):
+        results = _checkpoint_metrics(judged, dataset, device)
+    elif isinstance(judged, Mask):
+        results["reliable_share"] = float(judged.reliable.mean())
+        if truth is not None:
+            results |= metrics.mask_metrics(vars(judged), given, truth)
+    elif truth is not None:
+        results["label_accuracy"] = metrics.label_accuracy(judged.probs, truth)
+        results["given_accuracy"] = metrics.label_accuracy(given.matrix(), truth)
+    if not results:
+        log.warning(f"{dataset.name} has no held-out rows or true labels to score {artifact} on.")
+    if out is not None:
+        write_text(out, to_json(results))
+    return results
+
+
+def _checkpoint_metrics(checkpoint: Checkpoint, dataset: Dataset, device: str) -> dict[str, Any]:
+    from lnltk.training.predictor import Predictor
+
+    predictor, reference = Predictor(checkpoint, device), dataset.reference_labels()
+    results: dict[str, Any] = {}
+    for split in (Split.TEST, Split.VAL):
+        if len(rows := dataset.rows(split)):
+            predicted = predictor.logits(dataset, rows).argmax(dim=1).numpy()
+            given = dataset.annotation.take(rows)
+            results |= metrics.held_out_metrics(split, predicted, reference[rows], given)
+    # The history was scored on the test labels of the dataset that the run saw.
+    if checkpoint.provenance.inputs["dataset"] == dataset.content_hash:
+        by_epoch = [row["test_accuracy"] for row in checkpoint.history if "test_accuracy" in row]
+        if by_epoch:
+            results["last10_accuracy"] = float(np.mean(by_epoch[-10:]))
+            results["best_accuracy_oracle"] = max(by_epoch)
+    if (truth := dataset.train_truth) is not None and not checkpoint.is_enhanced:
+        labels = checkpoint.state.get("labels", dataset.train_annotation.matrix())
+        results["label_accuracy"] = metrics.label_accuracy(labels, truth)
+    if checkpoint.selected:
+        results["selected_epoch"] = checkpoint.selected["epoch"]
+        results["selected_on_true_labels"] = checkpoint.provenance.settings["select"] == "val_true"
+    return results

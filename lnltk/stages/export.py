@@ -1,0 +1,90 @@
+"""`export`: masks and labels as tables, and weights that load without lnltk."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lnltk.artifacts import Artifact, Checkpoint, Labels, Mask
+from lnltk.errors import InputError
+from lnltk.files import PathLike, check_output, replacing, write_text
+
+_TABLES = (".csv", ".parquet")
+_WEIGHTS = (".pt2", ".pt", ".pth", ".safetensors")
+
+
+def export(artifact: PathLike, out: PathLike) -> dict[str, Any]:
+    """Write the artifact in the format that the suffix of `out` names."""
+    check_output(out, artifact)
+    stored, suffix = Artifact.load(artifact), Path(out).suffix.lower()
+    if not isinstance(stored, Checkpoint | Mask | Labels):
+        raise InputError(f"{artifact} is a dataset. Give a mask, labels or a checkpoint.")
+    suffixes = _WEIGHTS if isinstance(stored, Checkpoint) else _TABLES
+    if suffix not in suffixes:
+        raise InputError(f"{out}: a {stored.kind} artifact exports to {', '.join(suffixes)}.")
+    if isinstance(stored, Checkpoint):
+        with replacing(out) as draft:
+            _write_weights(stored, draft, suffix)
+        return {"classes": list(stored.classes), "row_shape": stored.input_format["shape"]}
+    columns = _mask_columns(stored) if isinstance(stored, Mask) else _label_columns(stored)
+    _write_table({"id": stored.ids} | columns, out)
+    return {"rows": len(stored.ids), "columns": ["id", *columns]}
+
+
+def _write_table(columns: dict[str, np.ndarray], out: PathLike) -> None:
+    if Path(out).suffix.lower() == ".parquet":
+        import pyarrow.parquet
+
+        with replacing(out) as draft:
+            pyarrow.parquet.write_table(pyarrow.table(columns), draft)
+        return
+    from lnltk.reports.review import spreadsheet_text
+
+    def text(values: np.ndarray) -> list[str]:
+        if values.dtype.kind == "f":
+            return [np.format_float_positional(value, 8, trim="0") for value in values]
+        return (np.where(values, "true", "false") if values.dtype == bool else values).tolist()
+
+    rows = zip(*map(text, columns.values()), strict=True)
+    write_text(out, spreadsheet_text([list(columns), *rows]))
+
+
+def _mask_columns(mask: Mask) -> dict[str, np.ndarray]:
+    arrays = {
+        "reliable": mask.reliable,
+        "probability": mask.probability,
+        "score": mask.scores,
+        "prediction": np.array(mask.classes)[mask.predictions],
+    }
+    suffixes = [f"_{name}" for name in mask.networks] if len(mask.networks) > 1 else [""]
+    return {
+        name + suffix: array[place]
+        for place, suffix in enumerate(suffixes)
+        for name, array in arrays.items()
+    }
+
+
+def _label_columns(labels: Labels) -> dict[str, np.ndarray]:
+    top = labels.probs.max(axis=1)
+    names = np.where(top > 0, np.array(labels.classes)[labels.probs.argmax(axis=1)], "")
+    by_class = {f"p_{name}": labels.probs[:, place] for place, name in enumerate(labels.classes)}
+    return {"label": names, "probability": top} | by_class
+
+
+def _write_weights(checkpoint: Checkpoint, path: Path, suffix: str) -> None:
+    import torch
+    from safetensors.torch import save
+
+    from lnltk.training.predictor import Standalone
+
+    model = Standalone(checkpoint)
+    classes = json.dumps(checkpoint.classes)
+    weights = {name: value.contiguous() for name, value in model.state_dict().items()}
+    with path.open("wb") as file:
+        if suffix == ".pt2":
+            torch.export.save(model.program(), file, extra_files={"classes.json": classes})
+        elif suffix == ".safetensors":
+            file.write(save(weights, {"classes": classes}))
+        else:
+            torch.save(weights, file)

@@ -1,0 +1,83 @@
+"""`refine`: the labels that a checkpoint's next epoch would train on, debiased on request."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from lnltk.artifacts import UNKNOWN, Checkpoint, Labels, Mask
+from lnltk.artifacts.derived import require_made_from
+from lnltk.errors import InputError
+from lnltk.files import PathLike, check_output
+from lnltk.models import Network
+from lnltk.progress import log
+from lnltk.stages.ingest import Data, open_dataset
+from lnltk.stages.session import Session
+from lnltk.training.predictor import load_weights
+
+
+def refine(
+    data: Data,
+    out: PathLike,
+    *,
+    model: PathLike,
+    mask: PathLike | None = None,
+    enhanced: PathLike | None = None,
+    debias: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """Write a distribution over the classes for every training row."""
+    check_output(out, model, mask, enhanced)
+    session = Session.restore(open_dataset(data, out), Checkpoint.load(model), device, settings)
+    method, epoch = session.method, session.epoch + 1
+    detection = session.take_mask(mask) if mask else None
+    helper = _enhanced_network(session, enhanced, mask) if enhanced else None
+    plain = method.refine(epoch, detection, helper)
+    probs = method.refine(epoch, detection, helper, debias=True) if debias else plain
+    if probs is method.current_labels():
+        log.info(f"Epoch {epoch} is part of the warm-up, so the labels are unchanged.")
+    method.run.observer.labels(probs)
+    diagnostics = method.run.observer.take()
+    header = session.header("refine", debias=debias)
+    Labels(**header, probs=probs.cpu().numpy(), diagnostics=diagnostics).save(out)
+
+    agrees = session.dataset.train_annotation.agrees(probs.argmax(dim=1).cpu().numpy())
+    results: dict[str, Any] = {"rows_unlike_their_annotation": int((~agrees).sum())}
+    results |= {key: diagnostics[key] for key in ("label_accuracy",) if key in diagnostics}
+    return results | ({"class_shares": _class_shares(session, plain, probs)} if debias else {})
+
+
+def _enhanced_network(session: Session, path: PathLike, mask: PathLike | None) -> Network:
+    if mask is None:
+        raise InputError("--enhanced needs --mask, the mask that it was made with.")
+    checkpoint = Checkpoint.load(path)
+    if not checkpoint.is_enhanced:
+        raise InputError(f"{path} is not an enhanced model. Give the output of `lnltk enhance`.")
+    assert session.parent is not None
+    require_made_from(checkpoint, "model", session.parent)
+    require_made_from(checkpoint, "mask", Mask.load(mask))
+    run = session.method.run
+    run.observer.note(**checkpoint.diagnostics)
+    session.inputs["enhanced"] = checkpoint.content_hash
+    with run.seeded("allocate", 0):
+        network = run.new_network().eval()
+    load_weights(network, checkpoint.networks["main"])
+    return network
+
+
+def _class_shares(session: Session, before: Tensor, after: Tensor) -> list[dict[str, Any]]:
+    """Each class's share of the labels' top classes."""
+    classes = session.dataset.classes
+    tops = {
+        "before": before.argmax(dim=1).cpu().numpy(),
+        "after": after.argmax(dim=1).cpu().numpy(),
+    }
+    if (truth := session.dataset.train_truth) is not None:
+        tops["true"] = truth[truth != UNKNOWN]
+    shares = {key: np.bincount(top, minlength=len(classes)) / len(top) for key, top in tops.items()}
+    return [
+        {"class": name} | {key: float(column[place]) for key, column in shares.items()}
+        for place, name in enumerate(classes)
+    ]

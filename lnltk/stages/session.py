@@ -1,0 +1,211 @@
+"""A method at work on a dataset: begun afresh or from a checkpoint, and saved as one."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import torch
+
+from lnltk.artifacts import Checkpoint, Dataset, Kind, Labels, Mask, Provenance, Tree
+from lnltk.artifacts.derived import require_made_from, require_same_dataset
+from lnltk.errors import InputError
+from lnltk.files import PathLike
+from lnltk.labels.detection import TENSORS, Detection
+from lnltk.methods import find_method
+from lnltk.methods.base import Method
+from lnltk.models import check_architecture
+from lnltk.progress import log, progress_bar
+from lnltk.settings import DataProfile
+from lnltk.training.devices import arithmetic, choose_device
+from lnltk.training.input_format import InputFormat
+from lnltk.training.loop import train_epoch
+from lnltk.training.optimisers import optimiser_state, restore_optimiser
+from lnltk.training.predictor import load_weights, weights_of
+from lnltk.training.run import Run
+from lnltk.training.world import World
+
+_FIXED_BY_WEIGHTS = (
+    "arch",
+    "hidden",
+    "pretrained",
+    "optimiser",
+    "image_size",
+    "resize_to",
+    "select",
+)
+_SELECTION_METRICS = {"val_given": "val_given_accuracy", "val_true": "val_accuracy"}
+_SECONDS_BETWEEN_LOG_LINES = 30
+
+
+@dataclass
+class Session:
+    dataset: Dataset
+    method: Method
+    parent: Checkpoint | None = None
+    epoch: int = 0
+    history: list[dict[str, Any]] = field(default_factory=list)
+    selected: Tree | None = None
+    inputs: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def start(
+        cls, dataset: Dataset, method: str, chosen: Mapping[str, Any], seed: int, device: str
+    ) -> Self:
+        method_type = find_method(method)
+        present = dataset.train_annotation.present_kinds()
+        if refused := present - method_type.kinds:
+            raise InputError(
+                f"{dataset.name} has {_listed(refused)}, but {method_type.name} takes only "
+                f"{_listed(method_type.kinds)}. Choose another --method, such as ularef."
+            )
+        if dataset.features is not None and dataset.images is not None:
+            raise InputError(
+                f"{dataset.name} has both columns and images. Run `lnltk embed` first."
+            )
+        profile = DataProfile(
+            rows=len(dataset.train_rows),
+            classes=len(dataset.classes),
+            columns=0 if dataset.features is None else dataset.features.shape[1],
+            has_candidates=Kind.CANDIDATES in present,
+        )
+        settings = method_type.settings_type.resolve(profile, chosen)
+        check_architecture(settings, profile.is_images)
+        run = Run.on(dataset, settings, seed, World.join(choose_device(device)))
+        return cls(dataset, method_type(run), inputs={"dataset": dataset.content_hash})
+
+    @classmethod
+    def restore(
+        cls,
+        dataset: Dataset,
+        checkpoint: Checkpoint,
+        device: str,
+        changes: Mapping[str, Any] | None = None,
+        seed: int | None = None,
+    ) -> Self:
+        require_same_dataset(checkpoint, dataset)
+        if checkpoint.is_enhanced:
+            raise InputError(
+                f"{checkpoint.name} is an enhanced model, which only `refine --enhanced` takes. "
+                "Give the checkpoint that it was made from."
+            )
+        method_type, made = find_method(checkpoint.method), checkpoint.provenance
+        if checkpoint.state_version != method_type.state_version:
+            raise InputError(
+                f"{checkpoint.name} holds version {checkpoint.state_version} of the state of "
+                f"{checkpoint.method}, and this lnltk reads version {method_type.state_version}."
+            )
+        settings = method_type.settings_type.checked(made.settings | dict(changes or {}))
+        for key in _FIXED_BY_WEIGHTS:
+            if getattr(settings, key) != made.settings[key]:
+                raise InputError(f"{key} is fixed at {made.settings[key]} by {checkpoint.name}.")
+        world = World.join(choose_device(device))
+        stored_format = InputFormat.from_tree(checkpoint.input_format)
+        seed = (made.seed or 0) if seed is None else seed
+        inputs = {"dataset": dataset.content_hash, "model": checkpoint.content_hash}
+        method = method_type(Run.on(dataset, settings, seed, world, stored_format))
+        session = cls(dataset, method, checkpoint, inputs=inputs)
+        session.load(checkpoint)
+        return session
+
+    def load(self, checkpoint: Checkpoint) -> None:
+        method = self.method
+        for name, network in method.networks.items():
+            load_weights(network, checkpoint.networks[name])
+        for name, optimiser in method.optimisers.items():
+            restore_optimiser(optimiser, checkpoint.optimisers[name])
+        method.state = {key: self.tensor(value) for key, value in checkpoint.state.items()}
+        method.weights_changed()
+        self.epoch, self.history = checkpoint.epoch, list(checkpoint.history)
+        self.selected = checkpoint.selected
+
+    def tensor(self, array: Any) -> torch.Tensor:
+        return torch.tensor(array, device=self.method.run.device)
+
+    def take_mask(self, path: PathLike) -> Detection:
+        mask = Mask.load(path)
+        self._take("mask", mask)
+        tensors = [self.tensor(getattr(mask, name)) for name in TENSORS]
+        return Detection(mask.score, mask.networks, *tensors)  # type: ignore[arg-type]
+
+    def take_labels(self, path: PathLike) -> torch.Tensor:
+        labels = Labels.load(path)
+        self._take("labels", labels)
+        return self.tensor(labels.probs)
+
+    def train(
+        self, until: int | None = None, after_epoch: Callable[[], None] | None = None
+    ) -> None:
+        method, last_line = self.method, time.monotonic()
+        until = method.settings.epochs if until is None else until
+        with progress_bar(method.name, until - self.epoch) as advance:
+            while self.epoch < until:
+                self.history.append(train_epoch(method, self.epoch + 1))
+                self.epoch += 1
+                method.next_labels = method.next_mask = None
+                self._select()
+                note = f"loss {self.history[-1]['loss']:.4f}"
+                advance(note=note)
+                if time.monotonic() - last_line > _SECONDS_BETWEEN_LOG_LINES:
+                    log.info(f"Epoch {self.epoch} of {until}: {note}")
+                    last_line = time.monotonic()
+                if after_epoch:
+                    after_epoch()
+
+    def header(self, stage: str, **extra_settings: Any) -> dict[str, Any]:
+        """The fields that every artifact derived from this session starts with."""
+        settings = self.method.settings.model_dump(mode="json") | extra_settings
+        return {
+            "ids": self.dataset.ids[self.dataset.train_rows],
+            "classes": self.dataset.classes,
+            "training_hash": self.dataset.training_hash,
+            "epoch": self.epoch,
+            "provenance": Provenance(stage, settings, self.method.run.seed, dict(self.inputs)),
+        }
+
+    def checkpoint(self, stage: str) -> Checkpoint:
+        method = self.method
+        return Checkpoint(
+            **self.header(stage),
+            method=method.name,
+            input_format=dict(vars(method.run.inputs.format)),
+            preprocessing=self.dataset.preprocessing,
+            networks={name: weights_of(each) for name, each in method.networks.items()},
+            predictors=list(method.predictors),
+            optimisers={name: optimiser_state(each) for name, each in method.optimisers.items()},
+            state={key: value.cpu().numpy().copy() for key, value in method.state.items()},
+            state_version=method.state_version,
+            history=list(self.history),
+            selected=self.selected,
+            diagnostics=dict(arithmetic(method.settings, method.run.device)),
+        )
+
+    def _take(self, role: str, artifact: Mask | Labels) -> None:
+        require_same_dataset(artifact, self.dataset)
+        if self.parent is not None:
+            # A posterior mask needs no model, so it suits any.
+            if "model" in artifact.provenance.inputs:
+                require_made_from(artifact, "model", self.parent)
+            self.method.run.observer.note(**artifact.diagnostics)
+        self.inputs[role] = artifact.content_hash
+
+    def _select(self) -> None:
+        method = self.method
+        if (key := _SELECTION_METRICS.get(method.settings.select)) is None:
+            return
+        if key not in self.history[-1]:
+            raise InputError(
+                f"select={method.settings.select} needs validation rows with such labels, and "
+                f"{self.dataset.name} has none. Ingest it with --val-fraction."
+            )
+        if self.selected is None or self.history[-1][key] >= self.selected["score"]:
+            networks = {name: weights_of(method.networks[name]) for name in method.predictors}
+            self.selected = {
+                "epoch": self.epoch,
+                "score": self.history[-1][key],
+                "networks": networks,
+            }
+
+
+def _listed(kinds: frozenset[Kind]) -> str:
+    return " and ".join(kind.plural for kind in sorted(kinds))

@@ -1,0 +1,120 @@
+"""`warmup` and `train`: epochs of a method, afresh or from a checkpoint."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lnltk.artifacts import Checkpoint, Dataset
+from lnltk.errors import InputError
+from lnltk.files import PathLike, check_output
+from lnltk.methods import find_method
+from lnltk.progress import log
+from lnltk.recipes import load_recipe
+from lnltk.stages.ingest import Data, open_dataset
+from lnltk.stages.session import Session
+
+
+def warmup(
+    data: Data,
+    out: PathLike,
+    *,
+    method: str | None = None,
+    until: int | None = None,
+    recipe: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """Train a method's first epochs: its warm-up, or `until` of them."""
+    check_output(out, recipe)
+    method, chosen = _choices(method, recipe, settings)
+    session = Session.start(open_dataset(data, out), method or "ularef", chosen, seed, device)
+    resolved = session.method.settings
+    if until is None:
+        until = min(max(resolved.warmup_epochs, 1), resolved.epochs)
+    elif until > resolved.warmup_epochs > 0:
+        log.info(
+            f"The warm-up ends with epoch {resolved.warmup_epochs}, and {session.method.name} "
+            f"itself runs from there. For a longer warm-up, add --set warmup_epochs={until}."
+        )
+    return _finish(session, "warmup", until, out)
+
+
+def train(
+    data: Data,
+    out: PathLike,
+    *,
+    method: str | None = None,
+    start: PathLike | None = None,
+    labels: PathLike | None = None,
+    mask: PathLike | None = None,
+    until: int | None = None,
+    recipe: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """Train to the end of the schedule, or until that many epochs are done.
+
+    With `start`, a checkpoint, `labels` and `mask` govern the next epoch only. Without it they
+    govern the whole run. `settings` beat the recipe, which beats the defaults.
+    """
+    check_output(out, start, labels, mask, recipe)
+    method, chosen = _choices(method, recipe, settings)
+    dataset = open_dataset(data, out)
+    if start is None:
+        method = method or ("ce" if labels or mask else default_method(dataset))
+        session = Session.start(dataset, method, chosen, seed or 0, device)
+    else:
+        checkpoint = Checkpoint.load(start)
+        if method is not None and find_method(method).name != checkpoint.method:
+            raise InputError(
+                f"{start} was trained with {checkpoint.method}, so {method} cannot go on from it. "
+                f"Start from `lnltk warmup --method {method}`."
+            )
+        session = Session.restore(dataset, checkpoint, device, chosen, seed)
+    if labels or mask:
+        _guide(session, labels, mask)
+    return _finish(session, "train", until, out)
+
+
+def default_method(dataset: Dataset) -> str:
+    return "ularef"
+
+
+def _choices(
+    method: str | None, recipe: PathLike | None, settings: Mapping[str, Any] | None
+) -> tuple[str | None, dict[str, Any]]:
+    chosen = load_recipe(recipe) if recipe else {}
+    named = chosen.pop("method", None)
+    if method and named and (own := find_method(method)) is not (other := find_method(str(named))):
+        # Another method shares the recipe's schedule and network, but not its method's settings.
+        foreign = other.settings_type.model_fields.keys() - own.settings_type.model_fields.keys()
+        chosen = {key: value for key, value in chosen.items() if key not in foreign}
+    return method or (named and str(named)), chosen | dict(settings or {})
+
+
+def _guide(session: Session, labels: PathLike | None, mask: PathLike | None) -> None:
+    method = session.method
+    detection = session.take_mask(mask) if mask else None
+    probs = session.take_labels(labels) if labels else None
+    if session.parent is None:
+        method.start_from(probs, detection)
+        return
+    for role, path in (("labels", labels), ("mask", mask)):
+        if path and role not in method.guided_by:
+            raise InputError(f"{method.name} cannot go on with --{role}. Leave it out.")
+    method.next_labels, method.next_mask = probs, detection
+
+
+def _finish(session: Session, stage: str, until: int | None, out: PathLike) -> dict[str, Any]:
+    epochs = session.method.settings.epochs
+    until = epochs if until is None else until
+    if until > epochs:
+        raise InputError(f"--until {until} is past the schedule's {epochs} epochs. Raise --epochs.")
+    if until <= session.epoch:
+        flag = "--epochs" if until == epochs else "--until"
+        raise InputError(f"{session.epoch} epochs are done already. Give a higher {flag}.")
+    session.train(until)
+    session.checkpoint(stage).save(out)
+    last = {key: value for key, value in session.history[-1].items() if not isinstance(value, list)}
+    return {"method": session.method.name, "epochs": epochs} | last
