@@ -13,9 +13,12 @@ from lnltk.sources.tables.numbers import read_number
 
 DECISIONS = ("accept", "keep", "drop")
 
-# What a spreadsheet may rewrite: anything with a digit, and truth values in the user's language.
+# A spreadsheet writes truth values in its user's language.
 _TRUE = ("true", "1", "yes", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar", "истина")
-_REWRITABLE = re.compile(r".*\d.*|true|false|#.*", re.DOTALL)
+# The letters in what a spreadsheet takes for a number, a date, a time or a truth value.
+_REWRITABLE_LETTERS = re.compile(
+    r"|e|tz?|[ap]m?|true|false|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+)
 
 
 def changed_entries(review: Review, contents: np.ndarray) -> list[Entry]:
@@ -25,6 +28,17 @@ def changed_entries(review: Review, contents: np.ndarray) -> list[Entry]:
         entry
         for entry in review.entries
         if entry.content and (entry.row >= len(now) or now[entry.row] != entry.content)
+    ]
+
+
+def overtyped_labels(review: Review, labels: Sequence[str], classes: Sequence[str]) -> list[Entry]:
+    """The undecided entries where a person has corrected `label` itself, which changes nothing."""
+    names = _ClassNames(classes, allow_new=False)
+    return [
+        entry
+        for entry in review.entries
+        if entry.content and not entry.is_decided and entry.label != labels[entry.row]
+        if names.names_another(entry.label, labels[entry.row])
     ]
 
 
@@ -74,11 +88,10 @@ def _outcome(entry: Entry, decision: str | None, names: "_ClassNames") -> str | 
         return names.typed(entry.new_label)
     if decision != "accept":
         return None if decision == "drop" else ""
-    suggested = names.by_code.get(entry.suggestion)
-    if suggested is not None and (not entry.suggested or _may_show_as(suggested, entry.suggested)):
-        return suggested
-    # The person has typed over the suggestion.
-    return names.typed(entry.suggested)
+    suggested, shown = names.by_code.get(entry.suggestion), entry.suggested
+    if suggested is None or names.names_another(shown, suggested):
+        return names.typed(shown)  # the person has typed over the suggestion
+    return suggested if not shown or _may_show_as(suggested, shown) else names.typed(shown)
 
 
 def _may_show_as(written: str, shown: str) -> bool:
@@ -87,17 +100,14 @@ def _may_show_as(written: str, shown: str) -> bool:
         return True
     if not written.isascii():
         return re.findall("[a-z0-9]", written) == re.findall("[a-z0-9]", shown)
-    if not _REWRITABLE.fullmatch(fold(written)):
+    if not _REWRITABLE_LETTERS.fullmatch(re.sub("[^a-z]", "", written.lower())):
         return False
     before, after = _value(written), _value(shown)
-    if before is None:
-        # Dates and truth values come back in many forms, but row-7 never comes back as row-8.
-        return re.sub(r"\d+", "", written) != re.sub(r"\d+", "", shown) or not re.search(
-            "[a-zA-Z]", written
-        )
+    if before is None or after is None:
+        return re.search(r"\d|true|false", written.lower()) is not None
     # A long number comes back rounded, as 1.23457E+15.
     is_rounded = abs(before) >= 1e11 or before % 1 != 0
-    return after is None or after == before or (is_rounded and abs(after / before - 1) < 0.01)
+    return after == before or (is_rounded and abs(after / before - 1) < 0.01)
 
 
 def _value(text: str) -> float | None:
@@ -113,6 +123,11 @@ class _ClassNames:
         for name in classes:
             self._by_value.setdefault(_value(name), []).append(name)
         self.by_code = {class_code(name): name for name in classes}
+
+    def names_another(self, shown: str, written: str) -> bool:
+        """Whether a cell that held one class now plainly holds another; 007 as 7 does not."""
+        is_other = self._by_key.get(fold(shown), written) != written
+        return is_other and (_value(shown) is None or _value(shown) != _value(written))
 
     def typed(self, text: str) -> str:
         key = fold(text)

@@ -37,7 +37,7 @@ COLUMNS = (
     *("decision", "new_label", "fingerprint"),
 )
 _FINGERPRINT = re.compile(r"r([0-9a-f]{12})-(\d{1,12})-([0-9a-f]{6})")
-_FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)\s*[-=+@\t\r\uff1d\uff0b\uff0d\uff20]")
+_FORMULA = re.compile(r"(?![-+](\d+(\.\d+)?)?\Z)\s*[-=+@\t\r\uff1d\uff0b\uff0d\uff20]")
 _PATH_OPTIONS = ("votes", "root")
 
 
@@ -143,7 +143,10 @@ def read_review(path: PathLike) -> Review:
         table.places.tolist(), texts("fingerprint"), *shown, strict=True
     ):
         parts = _FINGERPRINT.fullmatch(code.lower())
-        values = [*cells, *((parts[1], int(parts[2]), parts[3]) if parts else ("", -1, ""))]
+        values: list[Any] = [
+            *cells,
+            *((parts[1], int(parts[2]), parts[3]) if parts else ("", -1, "")),
+        ]
         entries.append(Entry(f"{table.unit} {place}", *values))
     extra = [name for name in table.columns if name not in found.values()]
     return Review(entries, Findings(str(path)), extra)

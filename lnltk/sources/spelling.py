@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 from lnltk.sources.findings import Findings, some
 
@@ -18,7 +19,7 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    return tidy(text).casefold()
+    return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
 
 def words(name: str) -> list[str]:
@@ -43,6 +44,21 @@ def merge_spellings(counts: Mapping[str, int], findings: Findings) -> tuple[str,
     ]
     if merged:
         findings.notes.append(f"Merged spellings of a class: read {some(merged, 10)}.")
+    if slips := _likely_slips({names[key]: group.total() for key, group in groups.items()}):
+        findings.notes.append(f"Kept as classes of their own, but perhaps typos: {some(slips)}.")
     if all(re.fullmatch(r"-?\d{1,18}", key) for key in names):
         return tuple(sorted(names.values(), key=int))
     return tuple(names[key] for key in sorted(names))
+
+
+def _likely_slips(counts: Mapping[str, int]) -> list[str]:
+    """Rare classes that are spelled nearly like a common one. C and C++ show why none is merged."""
+    if len(counts) > 200:
+        return []
+    slips = []
+    for name, count in counts.items():
+        common = {fold(each): each for each, other in counts.items() if other >= 5 * count}
+        if count <= 3 and not re.search(r"\d", name):
+            close = get_close_matches(fold(name), common, 1, 0.8)
+            slips += [f"{name!r} (for {common[each]!r}?)" for each in close]
+    return slips

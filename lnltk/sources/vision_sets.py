@@ -33,6 +33,8 @@ HUMAN_SETS = {
 }
 _HUMAN_FILES = {"cifar10": "CIFAR-10_human.pt", "cifar100": "CIFAR-100_human.pt"}
 _HUMAN_SITE = "https://raw.githubusercontent.com/UCSC-REAL/cifar-10-100n/main/data/"
+# The IDX sets share their file names, and packagers recompress the files, so MD5 cannot tell.
+_FIRST_LABELS = {(5, 0, 4): "mnist", (9, 0, 0): "fashion-mnist", (8, 7, 0): "kmnist"}
 _IDX_FILES = {
     "x_train": "train-images-idx3-ubyte",
     "y_train": "train-labels-idx1-ubyte",
@@ -93,10 +95,13 @@ def _idx_arrays(name: str, root: Path) -> dict[str, Any]:
         with _downloading(name, kind.mirrors[0], root):
             kind(root, download=True)
         files = _idx_files(own_folder) or {}
-    elif other := _published_as(files["y_train"], name):
-        raise InputError(f"{files['y_train'].parent} holds {other}, not {name}. Check --root.")
+    arrays = {key: _read_idx(path) for key, path in files.items()}
+    labels = arrays["y_train"].ravel()
+    found = _FIRST_LABELS.get(tuple(labels[:3].tolist())) if len(labels) == 60_000 else None
+    if found not in (None, name):
+        raise InputError(f"{files['y_train'].parent} holds {found}, not {name}. Check --root.")
     classes = [each.partition(" - ")[0] for each in kind.classes]  # MNIST's are like "0 - zero"
-    return {key: _read_idx(path) for key, path in files.items()} | {"classes": classes}
+    return arrays | {"classes": classes}
 
 
 def _idx_files(folder: Path) -> dict[str, Path] | None:
@@ -107,15 +112,6 @@ def _idx_files(folder: Path) -> dict[str, Path] | None:
         if (folder / (stem + suffix)).is_file()
     }
     return files if len(files) == len(_IDX_FILES) else None
-
-
-def _published_as(path: Path, name: str) -> str | None:
-    """The other set that a file belongs to, if any: all three use the same file names."""
-    from torchvision.datasets.utils import calculate_md5
-
-    entry = (path.name, calculate_md5(path))
-    others = (each for each in IDX_SETS if each != name)
-    return next((each for each in others if entry in _torchvision_set(each).resources), None)
 
 
 def _read_idx(path: Path) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 from lnltk.errors import InputError
 from lnltk.files import PathLike, check_output, write_text
 from lnltk.progress import log
-from lnltk.reports.decisions import changed_entries, read_decisions
+from lnltk.reports.decisions import changed_entries, overtyped_labels, read_decisions
 from lnltk.reports.review import (
     Review,
     label_texts,
@@ -53,6 +53,9 @@ def apply(
     asked = read_decisions(entries, opened.ids, opened.classes, flagged, new_classes)
     old = label_texts(opened.annotation, opened.classes)
     changes = {row: label for row, label in asked.items() if label != old[row]}
+    if overtyped := overtyped_labels(entries, old, opened.classes):
+        places = some([entry.place for entry in overtyped])
+        log.warning(f"note: `label` was edited on {places}. Only `new_label` changes a row.")
     if not changes:
         log.warning(
             f"note: nothing in {review} asks for a change. Type accept or drop under `decision`, "

@@ -86,4 +86,5 @@ def _write(predictions: pd.DataFrame, out: Path) -> None:
         (row_id, label, *(f"{share:.6f}" for share in shares))
         for row_id, label, *shares in predictions.itertuples(index=False, name=None)
     )
-    write_text(out, spreadsheet_text([list(predictions.columns), *rows]))
+    # Programs read this file more than people do, and a byte-order mark trips some of them.
+    write_text(out, spreadsheet_text([list(predictions.columns), *rows]).removeprefix("\ufeff"))

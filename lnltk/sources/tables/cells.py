@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from lnltk.sources.tables import dates, numbers
 from lnltk.sources.tables.roles import image_path
 from lnltk.sources.tables.table import TEXT, Table
 
-Values = np.ndarray | pa.Array  # float64 with NaN for numbers and dates, else text
+Values: TypeAlias = np.ndarray | pa.Array  # float64 with NaN for numbers and dates, else text
 
 _SAMPLE = 5000
 

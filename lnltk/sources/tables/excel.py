@@ -23,7 +23,7 @@ EDITABLE = (".xlsx", ".xlsm")
 
 def read(path: Path, options: SourceOptions) -> Table:
     sheet, others = _open_sheet(path, options.sheet)
-    rows = enumerate(sheet.to_python(skip_empty_area=False), 1)
+    rows = enumerate(_rows(sheet, path), 1)
     records = ((place, [_text(cell) for cell in cells]) for place, cells in rows)
     table = from_records(records, str(path), "row", options.header_row)
     if others:
@@ -39,6 +39,7 @@ def rewrite(path: Path, out: Path, table: Table, edits: Edits, options: SourceOp
     name = _open_sheet(path, options.sheet)[0].name
     book = _editable_copy(path, keep_formulas=not edits.dropped)
     sheet = book[name]
+    _unmerge_below(sheet, table.header_place)
     column = table.positions.get(edits.column, len(table.positions)) + 1
     if edits.column not in table.columns and table.header_place:
         sheet.cell(table.header_place, column, edits.column)
@@ -78,13 +79,39 @@ def _open_sheet(path: Path, wanted: str | None) -> tuple[CalamineSheet, list[str
             if not names:
                 listed = some(book.sheet_names, 20)
                 raise InputError(f"{path} has no sheet {wanted!r}. Give --sheet one of: {listed}.")
-            sheets = [book.get_sheet_by_name(name) for name in names]
+            merges = _has_merges(path)
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in names]
     except (CalamineError, zipfile.BadZipFile, OSError) as error:
         raise InputError(
             f"{path} is cut short, has a password or is not a workbook ({error}). Save it again."
         ) from error
     largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     return largest, [repr(each.name) for each in sheets if each is not largest and each.height]
+
+
+def _has_merges(path: Path) -> bool:
+    return path.suffix.lower() != ".ods"  # calamine reads none there
+
+
+def _rows(sheet: CalamineSheet, path: Path) -> list[list[Any]]:
+    """A cell merged down a column, such as one label beside five rows, belongs to each of them."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if _has_merges(path) else ():
+        for cells in rows[top + 1 : bottom + 1]:
+            if left == right < len(cells):
+                cells[left] = rows[top][left]
+    return rows
+
+
+def _unmerge_below(sheet: Any, header_row: int) -> None:
+    """Merged cells can be neither written singly nor moved."""
+    for merged in [each for each in sheet.merged_cells.ranges if each.max_row > header_row]:
+        first = sheet.cell(merged.min_row, merged.min_col)
+        sheet.unmerge_cells(merged.coord)
+        if merged.min_col == merged.max_col:
+            for row in range(merged.min_row + 1, merged.max_row + 1):
+                cell = sheet.cell(row, merged.min_col, first.value)
+                cell.data_type = first.data_type
 
 
 def _is_visible(sheet: Any) -> bool:
@@ -109,7 +136,9 @@ def _editable_copy(path: Path, keep_formulas: bool) -> Any:
         with CalamineWorkbook.from_path(path) as source:
             for name in source.sheet_names:
                 sheet = book.create_sheet(name)
-                for row in source.get_sheet_by_name(name).to_python(skip_empty_area=False):
+                for row in _rows(
+                    source.get_sheet_by_name(name, load_merged_cells=_has_merges(path)), path
+                ):
                     sheet.append([None if cell == "" else cell for cell in row])
                 for cell in _formula_cells(sheet):
                     cell.data_type = "s"

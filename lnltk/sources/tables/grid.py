@@ -119,7 +119,8 @@ def _is_footer(cells: list[str], width: int) -> bool:
     first, *rest = _filled(cells)
     if _TOTAL.fullmatch(first):
         return len(rest) + 1 < width and all(map(_is_number, rest))
-    return width > 2 and len(cells) == 1 and not _is_number(first)
+    is_remark = len(cells) == 1 or (width > 3 and not rest and " " in first)
+    return width > 2 and is_remark and not _is_number(first)
 
 
 def _gather(
@@ -127,7 +128,8 @@ def _gather(
 ) -> tuple[np.ndarray, list[pa.Array]]:
     """Turn rows into columns, a block at a time: Python's strings are many times larger."""
     width, named = len(header), max(i for i, title in enumerate(header, 1) if title.strip())
-    places, short, long, repeats = [], [], [], []
+    places: list[int] = []
+    short, long, repeats = [], [], []
     blocks: list[list[pa.Array]] = []
     pending: list[str] = []
 

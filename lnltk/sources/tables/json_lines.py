@@ -72,7 +72,7 @@ def rewrite(path: Path, out: Path, table: Table, edits: Edits, options: SourceOp
 
 def _fields(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """The record's values, with those of inner objects under `outer.inner`."""
-    fields = {}
+    fields: dict[str, Any] = {}
     for key, value in record.items():
         if type(value) is dict:
             fields |= _fields(value, f"{prefix}{key}.")

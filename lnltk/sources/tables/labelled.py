@@ -10,19 +10,19 @@ import pyarrow.compute as pc
 from lnltk import limits
 from lnltk.artifacts import UNKNOWN, Annotation, Split
 from lnltk.sources.arrays import row_numbers
-from lnltk.sources.findings import counted, some
+from lnltk.sources.findings import some
 from lnltk.sources.options import SourceOptions
 from lnltk.sources.spelling import fold, tidy
 from lnltk.sources.splits import SPLIT_NAMES
 from lnltk.sources.tables.formats import load_table
 from lnltk.sources.tables.labels import LabelColumn, class_list
-from lnltk.sources.tables.table import Table, distinct
+from lnltk.sources.tables.table import Table, distinct, matching
 
 # The first group that a table has decides, so that `x, y, label` is read as meant.
 _LABEL_NAMES = (("label", "labels"), ("class", "target"), ("y",))
-_ANNOTATOR_NAMES = tuple(
+ANNOTATOR_NAMES = tuple(
     name + ending
-    for name in ("annotator", "worker", "rater", "labeler", "labeller", "coder", "judge", "voter")
+    for name in ("annotator", "worker", "rater", "labeler", "labeller", "coder")
     for ending in ("", "_id")
 )
 
@@ -65,6 +65,11 @@ def read_labelled(source: Any, options: SourceOptions) -> Labelled:
     for column, role in ((id_column, "id"), (truth, "truth")):
         if column is not None and roles.setdefault(column, role) != role and role == "id":
             findings.problems.append(f"column {column!r} cannot be both the id and the label.")
+    if votes is None and _is_only_votes(table, labels):
+        findings.problems.append(
+            "this looks like a row per vote, with nothing about the items. Give the items' table "
+            "as the source, and this file as --votes."
+        )
     findings.stop_if_problems()
 
     items, item_of_row = table, np.arange(len(table))
@@ -99,7 +104,7 @@ def read_ids(table: Table, column: str | None) -> np.ndarray:
         table.findings.problems.append(f"column {column!r}, {table.where(blank)}: no id. {remedy}")
     if len(repeated := np.flatnonzero((np.bincount(codes)[codes] > 1) & (lengths > 0))):
         first = repeated[codes[repeated] == codes[repeated[0]]]
-        if table.named(*_ANNOTATOR_NAMES):
+        if table.named(*ANNOTATOR_NAMES):
             remedy += " If each row is one vote, name the voters' column with --annotator."
         table.findings.problems.append(
             f"{table.quote(column, first)}: one id on several rows ({len(repeated):,} rows in all "
@@ -116,9 +121,20 @@ def _label_columns(
     groups = ([each for each in table.named(*names) if each not in taken] for names in _LABEL_NAMES)
     found = next(filter(None, groups), [])
     if len(found) != 1:
+        hint = " If those are not their names, give --header-row." * bool(table.header_place)
         cause = f"{' or '.join(found)} may be the label" if found else "no label column was found"
-        table.findings.problems.append(f"{cause}. Name it with --label. {table.listing}")
+        table.findings.problems.append(f"{cause}. Name it with --label. {table.listing}{hint}")
     return found
+
+
+def _is_only_votes(table: Table, labels: list[str]) -> bool:
+    voters = table.named(*ANNOTATOR_NAMES)
+    rest = table.columns.keys() - {*voters, *labels}
+    if len(voters) != 1 or len(rest) != 1:
+        return False
+    items = table.text(rest.pop())
+    # Item ids recur, but are short, unlike a text that one annotator labelled.
+    return len(items.unique()) < 0.9 * len(table) and not matching(items, r"\s").any()
 
 
 def _vote_columns(
@@ -135,7 +151,7 @@ def _vote_columns(
     vote_id = votes.select_one(id_column, "--id")
     if options.annotator is None and vote_id is not None:
         rest = [name for name in votes.columns if name not in (vote_id, *labels)]
-        found = rest if len(rest) == 1 else votes.named(*_ANNOTATOR_NAMES)
+        found = rest if len(rest) == 1 else votes.named(*ANNOTATOR_NAMES)
         annotator = found[0] if len(found) == 1 else None
         if annotator is None:
             problems.append(f"name the column of who voted with --annotator. {votes.listing}")
@@ -171,17 +187,16 @@ def _long_votes(
     names = {fold(each): tidy(each) or "(unnamed)" for each in sorted(spellings)}
     order = {key: place for place, key in enumerate(sorted(names))}
     annotators = np.array([order[fold(each)] for each in spellings])[codes]
-    cast = np.flatnonzero((rows != UNKNOWN) & (marked != UNKNOWN))[::-1]
+    cast = np.flatnonzero((rows != UNKNOWN) & (marked != UNKNOWN))
     # Votes with no name may each be someone else's.
-    is_named = annotators[cast] != order.get("")
-    voter = np.where(
-        is_named, rows[cast].astype(np.int64) * len(order) + annotators[cast], -1 - cast
-    )
-    kept = cast[np.unique(voter, return_index=True)[1]]
-    if len(earlier := np.setdiff1d(cast, kept)):
+    ballots = rows[cast].astype(np.int64) * len(order) + annotators[cast]
+    ballots = np.where(annotators[cast] == order.get(""), -1 - cast, ballots)
+    _, ballots, sizes = np.unique(ballots, return_inverse=True, return_counts=True)
+    kept = cast[np.unique(ballots * len(classes) + marked[cast], return_index=True)[1]]
+    if len(again := cast[sizes[ballots] > 1]):
         findings.notes.append(
-            f"Skipped {counted(len(earlier), 'vote')} ({votes.where(earlier)}) by annotators who "
-            "voted on the same item again further down."
+            f"An annotator voted on an item more than once ({votes.where(again)}). Equal votes "
+            "count once, and different ones each count."
         )
     marks = rows[kept], marked[kept], annotators[kept]
     return Annotation.from_marks(len(ids), len(classes), *marks, [names[key] for key in order])

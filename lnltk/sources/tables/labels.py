@@ -30,7 +30,10 @@ class LabelColumn:
         cells, codes = distinct(table.raw_text(name))
         remedy = "Is it the right column?"
         limits.LABEL_SPELLINGS.check(len(cells), f"{table.findings.name}, column {name!r}", remedy)
-        spellings = [[part for part in cell.split("|") if tidy(part)] for cell in cells]
+        spellings = [
+            [part.strip() if "|" in cell else part for part in cell.split("|") if tidy(part)]
+            for cell in cells
+        ]
         return cls(table, name, spellings, codes)
 
     def counts(self) -> Counter[str]:

@@ -12,7 +12,7 @@ from lnltk.sources.kinds import IMAGES
 from lnltk.sources.options import SourceOptions
 from lnltk.sources.spelling import fold, plain, words
 from lnltk.sources.tables.dates import look_like_dates
-from lnltk.sources.tables.labelled import Labelled
+from lnltk.sources.tables.labelled import ANNOTATOR_NAMES, Labelled
 from lnltk.sources.tables.numbers import missing, parse_numbers
 from lnltk.sources.tables.table import TEXT, Table, distinct, matching
 
@@ -21,6 +21,7 @@ LEFT_OUT = "left out: "
 _SAMPLE = 2000
 _ENOUGH_ROWS = 20  # among fewer, a column looks like an id or the label by chance
 _ID_WORDS = {"id", "uuid", "guid"}
+_DATE_WORDS = {"date", "datetime", "timestamp", "stamp", "when", "created", "updated", "born"}
 _ID_NAMES = re.compile(r"index|idx|key|row|no|nr|num|rowid|row_(no|num|number)|index_level_\d")
 _TRUTH_NAMES = re.compile(
     r"(ground_?)?truth|gold|y_true|(true|gold|clean|correct|ground_truth)_(label|class|target|y)"
@@ -47,6 +48,8 @@ def assign_roles(labelled: Labelled, options: SourceOptions, folder: Path) -> di
         role = _role(table, column, folder)
         if _TRUTH_NAMES.fullmatch(plain(column)):
             role = LEFT_OUT + "named like true labels (to score against it, give --truth)"
+        elif plain(column) in ANNOTATOR_NAMES and role == "category":
+            role = LEFT_OUT + "says who labelled the row (for a row per vote, give --annotator)"
         elif role in ("number", "category") and _repeats_label(table, column, labels, labelled):
             role = LEFT_OUT + "repeats the label"
         roles[column] = role
@@ -85,6 +88,9 @@ def _role(table: Table, column: str, folder: Path) -> str:
     if len(stray_words) <= max(0.2 * len(sample), len(sample) > 2) and not (
         are_codes or are_levels
     ):
+        # A spreadsheet's dates show as such numbers once they lose their format.
+        if _DATE_WORDS & set(name) and ((numbers > 10_000) & (numbers < 60_000)).all():
+            return "date"
         is_counter = is_unique and (numbers % 1 == 0).all() and _counts_rows(table, column)
         return LEFT_OUT + "numbers the rows" if is_counter else "number"
     return _role_of_words(sample, variety)

@@ -14,7 +14,7 @@ from lnltk import limits
 from lnltk.errors import InputError
 
 # Given a free choice, a detector takes the few accents of a typical table for any code page.
-_USUAL = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_USUAL = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _detect = partial(chardet.detect, include_encodings=_USUAL)
 
 
@@ -36,7 +36,7 @@ class TextFile:
             "".encode(found)
         except (LookupError, UnicodeError) as error:
             raise InputError(f"--encoding {found}: no such encoding. Try utf-8.") from error
-        encoding = codecs.lookup(found).name
+        encoding = codecs.lookup(found).name.replace("ascii", "utf-8")
         is_guess = not stated and not encoding.startswith("utf")
         note = f"Read the text as {encoding}. If names look wrong, give --encoding."
         return cls(str(path), data, encoding, [note] * is_guess)
