@@ -2,7 +2,6 @@
 
 import io
 import os
-import struct
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,7 +23,6 @@ _PLAIN_MODES = ("1", "L", "P", "RGB", "CMYK", "YCbCr")
 _HUGE_BYTES, _HUGE_PIXELS = 2**20, 2**21
 _SHRUNK_SIDE = 640  # the shorter one; common encoders take 518 at most
 _WORKERS = min(8, os.cpu_count() or 1)
-_DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error)
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ def _load(path: Path) -> tuple[str, bytes, bool] | str:
         return f"it has over {limits.PIXELS.most:,} pixels, which is the limit"
     except Image.UnidentifiedImageError:
         return "it is not an image in a format that lnltk reads" if data else "it is empty"
-    except _DECODING_ERRORS:
+    except Exception:  # each of Pillow's decoders has its own ways to fail
         return "it is cut short or damaged"
     return fingerprint(data), viewable, viewable is not data
 

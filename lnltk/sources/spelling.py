@@ -47,7 +47,7 @@ def merge_spellings(counts: Mapping[str, int], findings: Findings) -> tuple[str,
     if slips := _likely_slips({names[key]: group.total() for key, group in groups.items()}):
         findings.notes.append(f"Kept as classes of their own, but perhaps typos: {some(slips)}.")
     if all(re.fullmatch(r"-?\d{1,18}", key) for key in names):
-        return tuple(sorted(names.values(), key=int))
+        return tuple(names[key] for key in sorted(names, key=int))
     return tuple(names[key] for key in sorted(names))
 
 

@@ -51,6 +51,7 @@ def test_labels_sets_blanks_and_spellings():
 def test_numbered_classes_sort_as_numbers_and_keep_their_zeros():
     assert labelled(["10", "2.0", "2", "NA", "02"]).classes == ("02", "2", "10")
     assert labelled([1.0, np.nan, -1.0]).classes == ("-1", "1")
+    assert labelled(["１０", "10", "²"]).classes == ("²", "10")
 
 
 def test_a_likely_typo_is_pointed_out_but_not_merged():

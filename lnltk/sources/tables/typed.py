@@ -64,8 +64,13 @@ def rewrite_frame(frame: pd.DataFrame, out: Path, table: Table, edits: Edits) ->
     frame = frame.drop(index=list(edits.dropped))
     if out.suffix.lower() == ".csv":
         frame.to_csv(out, index=False)
-    else:
+        return
+    try:
         frame.rename(columns=str).to_parquet(out, index=False)
+    except (pa.ArrowException, OverflowError, ValueError) as error:
+        raise InputError(
+            f"Parquet cannot hold {FRAME_NAME} ({error}). Write a .csv file."
+        ) from error
 
 
 def typed_like(label: str, example: Any) -> Any:
