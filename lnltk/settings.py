@@ -87,6 +87,19 @@ class Settings(BaseModel):
         }
 
     @classmethod
+    def default_lengths(cls, data: DataProfile, chosen: Mapping[str, Any]) -> tuple[int, int]:
+        """The epochs of the schedule, and of the warm-up of a method that has one."""
+        known = Settings().model_dump() | Settings.defaults(data, chosen) | dict(chosen)
+        epochs = known["epochs"]
+        if data.is_images:
+            warmup = epochs // 5
+        else:
+            # Long enough to learn the classes; with many columns, memorising begins sooner.
+            steps = min(6000 / data.columns, 150)
+            warmup = min(round(steps / math.ceil(data.rows / known["batch_size"])), epochs // 4)
+        return epochs, chosen.get("warmup_epochs", max(warmup, 1))
+
+    @classmethod
     def resolve(cls, data: DataProfile, chosen: Mapping[str, Any]) -> Self:
         valid = cls.checked(chosen).model_dump(include=set(chosen))
         return cls.checked(cls.defaults(data, valid) | valid)

@@ -40,7 +40,8 @@ def corrupt(
     map: Annotated[
         str | None,
         Option(
-            help="Asymmetric flips: next, cifar10, cifar100-blocks, cifar100-superclasses, or pairs like cat:dog,dog:cat."
+            help="Asymmetric flips: next, cifar10, cifar100-blocks, "
+            "cifar100-superclasses, or pairs like cat:dog,dog:cat."
         ),
     ] = None,
     oracle: Annotated[Path | None, Option(help="The model that the instance kinds follow.")] = None,

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from lnltk.labels.refinement import normalise, surer_half
+from lnltk.labels.refinement import normalise
 
 _FLOOR = 1e-6
 
@@ -30,9 +30,21 @@ def estimate_class_shares(given: Tensor, probs: Tensor) -> Tensor:
     # Keep only as much imbalance as sampling noise cannot explain.
     spread = (shares - even).square().sum()
     beyond_chance = (1 - 2 * (1 - even) / rows / spread.clamp(min=1e-12)).clamp(min=0)
-    sure = surer_half(probs)
+    sure = _surer_half(probs)
     agreement = given[sure].gather(1, probs[sure].argmax(dim=1, keepdim=True)).mean()
     redrawn = ((1 - agreement) / (1 - even)).clamp(max=0.95)
     estimate = even + beyond_chance * (shares - even) / (1 - redrawn)
     # No class may be estimated away: each keeps a part of its given share.
     return normalise(torch.maximum(estimate, shares / 10))
+
+
+def _surer_half(probs: Tensor) -> Tensor:
+    """The rows whose confidence is in the upper half of those given the same class."""
+    confidence, predicted = probs.max(dim=1)
+    order = confidence.argsort(descending=True, stable=True)
+    order = order[predicted[order].argsort(stable=True)]
+    sizes = predicted.bincount()
+    rank = (
+        torch.arange(len(order), device=probs.device) - (sizes.cumsum(0) - sizes)[predicted[order]]
+    )
+    return order[2 * rank < sizes[predicted[order]]]

@@ -4,6 +4,9 @@ import torch
 from torch import Tensor
 
 _TINY = 1e-12
+_FEWEST_SURE_ROWS = 30
+_HEAVY_NOISE = 0.35
+_MOST_OUTSIDE_WEIGHT = 0.6
 
 
 def normalise(weights: Tensor) -> Tensor:
@@ -32,28 +35,14 @@ def restrict(probs: Tensor, marked: Tensor, outside_weight: float = 0.0) -> Tens
 
 
 def estimate_outside_weight(probs: Tensor, marked: Tensor) -> float:
-    """How likely an annotation is under a true class outside it, against one inside it.
+    """A weight for `restrict`: near 0 for clean annotations, and higher the more they miss.
 
-    The rate at which annotations miss comes from the surer half of each predicted class, where
-    a disagreement is more often the annotation's fault than the network's.
+    Only the surest quarter of the predictions count, since a disagreement there is more often
+    the annotation's fault than the network's. Squaring discounts the few that remain.
     """
     annotated = marked.any(dim=1)
-    probs, marked = probs[annotated], marked[annotated]
-    sure = surer_half(probs)
-    miss_rate = 1 - marked[sure].gather(1, probs[sure].argmax(dim=1, keepdim=True)).float().mean()
-    inside = marked.sum() / len(marked)
-    outside = marked.shape[1] - inside
-    weight = miss_rate * inside / ((1 - miss_rate) * outside).clamp(min=_TINY)
-    return min(weight.item(), 1.0)
-
-
-def surer_half(probs: Tensor) -> Tensor:
-    """The rows whose confidence is in the upper half of those given the same class."""
-    confidence, predicted = probs.max(dim=1)
-    order = confidence.argsort(descending=True, stable=True)
-    order = order[predicted[order].argsort(stable=True)]
-    sizes = predicted.bincount()
-    rank = (
-        torch.arange(len(order), device=probs.device) - (sizes.cumsum(0) - sizes)[predicted[order]]
-    )
-    return order[2 * rank < sizes[predicted[order]]]
+    confidence, predicted = probs[annotated].max(dim=1)
+    count = max(len(confidence) // 4, _FEWEST_SURE_ROWS)
+    sure = confidence.argsort(descending=True, stable=True)[:count]
+    miss_rate = 1 - marked[annotated][sure, predicted[sure]].float().mean().item()
+    return min((miss_rate / _HEAVY_NOISE) ** 2, _MOST_OUTSIDE_WEIGHT)

@@ -41,12 +41,9 @@ class DivideMixSettings(Settings):
 
     @classmethod
     def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        defaults = super().defaults(data, chosen)
-        epochs = chosen.get("epochs", defaults.get("epochs", cls().epochs))
-        return defaults | {
-            "warmup_epochs": max(1, epochs // (5 if data.is_images else 10)),
-            "ramp_epochs": max(1, epochs // 4),
-        }
+        epochs, warmup = cls.default_lengths(data, chosen)
+        lengths = {"warmup_epochs": warmup, "ramp_epochs": max(1, epochs // 4)}
+        return super().defaults(data, chosen) | lengths
 
 
 class DivideMix(Method):

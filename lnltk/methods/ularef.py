@@ -48,10 +48,8 @@ class UlarefSettings(Settings):
 
     @classmethod
     def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        defaults = super().defaults(data, chosen)
-        epochs = chosen.get("epochs", defaults.get("epochs", cls().epochs))
-        warmup = chosen.get("warmup_epochs", max(1, epochs // (5 if data.is_images else 10)))
-        return defaults | {
+        epochs, warmup = cls.default_lengths(data, chosen)
+        return super().defaults(data, chosen) | {
             "warmup_epochs": warmup,
             "refine_rate": 0.9 if data.has_candidates else 0.5,
             "enhance_from": warmup + 1,

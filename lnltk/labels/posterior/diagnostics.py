@@ -1,15 +1,21 @@
 """What the out-of-fold scores say about the labels as a whole."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
-from lnltk.labels.posterior.geometry import mean_by
-from lnltk.labels.posterior.noise import Marks
+from lnltk.labels.posterior.folds import first_rows
+from lnltk.labels.posterior.geometry import draw
+from lnltk.labels.posterior.heads import Head
 
 LEAST_ROWS = 10
-FULL_LURE = 0.06
+BORDERLINE = (0.09, 0.06)
+NOISE_SHARE = (0.1, 0.3)
+SHUFFLES = 299
+SHUFFLE_CELLS = 2_000_000
 
 
 def signal(scores: Tensor, given: Tensor) -> float:
@@ -27,26 +33,54 @@ def signal(scores: Tensor, given: Tensor) -> float:
     return best
 
 
-def human_share(logits: Tensor, marks: Marks, noise_rate: float) -> float:
-    """From 0 to 1: how far to believe that hard rows are mislabelled more often than easy ones.
+def beats_shuffles(
+    heads: Sequence[Head], given: Tensor, alike: Tensor, generator: torch.Generator
+) -> bool:
+    """A permutation test at 2%, for a signal too faint for `signal`'s cautious variance.
 
-    People who slip on an easy row pick a class that it resembles; random flips do not. Where
-    class overlap explains more disagreements than noise does, the answer stays near 0.
+    `alike` (N,) numbers the sets of duplicates, which are shuffled and counted as one row.
+    """
+    witnesses = first_rows(alike)
+    count, class_count = len(witnesses), given.shape[1]
+    centred = given[witnesses] - given[witnesses].mean(0)
+    fits = []
+    batch = max(1, SHUFFLE_CELLS // given.numel())
+    for trials in torch.arange(SHUFFLES + 1).split(batch):
+        versions = [centred[draw(count, count, generator, given.device)] if trial else centred for trial in trials]
+        targets = torch.cat(versions, 1)
+        scores = (score for head in heads for score in head.scores(targets[alike]))
+        products = torch.stack([(score[witnesses] * targets).sum(0) for score in scores])
+        fits.append(products.view(len(products), -1, class_count).sum(2))
+    table = torch.cat(fits, 1)  # (scores, trials); trial 0 is the real one
+    best = ((table - table.mean(1, keepdim=True)) / (table.std(1, keepdim=True) + 1e-9)).amax(0)
+    return int((best >= best[0]).sum()) <= (SHUFFLES + 1) // 50
+
+
+def doubt_is_noise(linear: Head, logits: Tensor, noise_rate: float) -> float:
+    """From 0 to 1: how far to read the predictions' doubt as absorbed errors, not as overlap.
+
+    People mislabel hard rows most, and a model fitted by likelihood learns to imitate them.
+    That is the better reading where the features leave gaps between the predicted classes and
+    noise is evident anyway.
     """
     class_count = logits.shape[1]
     confidence, predicted = logits.softmax(1).max(1)
-    easy = confidence >= confidence.median()
-    slips = easy[marks.rows] & (predicted[marks.rows] != marks.classes)
-    rows, classes = marks.rows[slips], marks.classes[slips]
-    if class_count < 3 or len(rows) < LEAST_ROWS:
-        return 0.0
-    centred = logits - logits.mean(1, keepdim=True)
-    centred -= mean_by(centred[easy], predicted[easy], class_count)[predicted]
-    scales = mean_by(centred[easy].square(), predicted[easy], class_count).sqrt()
-    resemblance = centred[rows, classes] / (scales[predicted[rows], classes] + 1e-6)
-    lure = float(resemblance.mean()) - 2 / math.sqrt(len(rows))
+    sides = one_hot(predicted, class_count).to(logits)
+    mean = sides.mean(0)
+    top = (next(linear.scores(sides - mean)) + mean).topk(2).values
+    margins = top[:, 0] - top[:, 1]
+    borderline = float((margins <= margins.median() / 4).float().mean())
     overlap = (1 - float(confidence.mean())) * (1 - noise_rate)
-    return min(1.0, max(0.0, lure / FULL_LURE)) * (noise_rate / (noise_rate + overlap)) ** 2
+    noise_share = noise_rate / (noise_rate + overlap)
+    # Noisier labels say less per row, so a lighter push has the same effect.
+    informative = ramp(noise_rate, 1 - 1 / class_count, 0)
+    import os
+    if os.environ.get("V"): print("   border %.3f share %.2f"%(borderline,noise_share),end=' ')
+    return ramp(borderline, *BORDERLINE) * ramp(noise_share, *NOISE_SHARE) * informative
+
+
+def ramp(value: float, zero_at: float, one_at: float) -> float:
+    return min(1.0, max(0.0, (value - zero_at) / (one_at - zero_at)))
 
 
 def flag_threshold(p_wrong: Tensor) -> float:

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from lnltk.artifacts.annotation import Annotation, Kind
 from lnltk.labels.posterior.blend import Blend, evidence
-from lnltk.labels.posterior.diagnostics import human_share
+from lnltk.labels.posterior.diagnostics import doubt_is_noise
 from lnltk.labels.posterior.geometry import draw
-from lnltk.labels.posterior.heads import Head
+from lnltk.labels.posterior.heads import Head, Ridge
 from lnltk.labels.posterior.noise import Marks, NoiseModel
 
 ROUNDS = 3
@@ -21,7 +21,7 @@ BLEND_CELLS = 150_000
 BLEND_ROWS = (5000, 20_000)
 TIE_BREAK = 0.02
 TIE_BREAK_NATS = 20.0
-HUMAN_DOUBT_PENALTY = 0.5
+DOUBT_PENALTY = 0.4
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ def fit(
     sample = sample[draw(len(sample), limit, generator, sample.device)]
     sample_marks = Marks.of(annotation.take(sample.numpy()), device)
 
+    linear = next(head for head in heads if isinstance(head, Ridge))
     blend = Blend.even(shares, len(scores))
     noise = NoiseModel.uniform(marks, START_RATE)
     probs = (blend.logits(scores) + noise.log_likelihood(marks)).softmax(1)
@@ -55,7 +56,7 @@ def fit(
     noise = noise.with_directions_of(NoiseModel.fit(marks, probs))
 
     # Where the likelihood cannot tell noise from overlap, lean a little towards noise.
-    doubt_penalty = tie_break = min(TIE_BREAK, TIE_BREAK_NATS / len(sample))
+    doubt_penalty = min(TIE_BREAK, TIE_BREAK_NATS / len(sample))
     ambiguous = 1 - len(marks.rows.unique()) / len(annotation)
     rounds = ROUNDS + round(AMBIGUOUS_ROUNDS * ambiguous)
     for done in range(rounds):
@@ -67,7 +68,8 @@ def fit(
             logits = blend.logits(scores)
             probs = (logits + noise.log_likelihood(marks, shift)).softmax(1)
             noise = NoiseModel.fit(marks, probs)
-            human = human_share(logits, marks, float(noise.rate))
-            doubt_penalty = tie_break + HUMAN_DOUBT_PENALTY * human
+        if not done:
+            # Judged once, on the plain fit: sharpened predictions would confirm themselves.
+            doubt_penalty += DOUBT_PENALTY * doubt_is_noise(linear, logits, float(noise.rate))
         on_progress((done + 1) / rounds)
     return Fit(logits.softmax(1), probs, noise)

@@ -8,13 +8,14 @@ from torch import Tensor
 from lnltk.artifacts.annotation import UNKNOWN, Annotation, Kind
 from lnltk.labels.posterior import folds, geometry
 from lnltk.labels.posterior.blend import evidence
-from lnltk.labels.posterior.diagnostics import flag_threshold, signal
+from lnltk.labels.posterior.diagnostics import beats_shuffles, flag_threshold, signal
 from lnltk.labels.posterior.fit import Fit, fit
-from lnltk.labels.posterior.heads import NEIGHBOUR_COUNTS, Head, Neighbours, fold_heads
+from lnltk.labels.posterior.heads import NEIGHBOUR_COUNTS, Forest, Head, Neighbours, fold_heads
 from lnltk.labels.posterior.noise import CONFUSION_CELLS, Marks, NoiseModel
 from lnltk.labels.posterior.result import Posterior
 
-TRUSTED_SIGNAL = 3.0
+FAINT_SIGNAL = 1.0
+CLEAR_SIGNAL = 2.9
 LEAST_CLASS_ROWS = 5
 SEARCH_COLUMNS = 96
 
@@ -51,24 +52,28 @@ def estimate(
     independent = folds.first_rows(copies)
     too_few = (geometry.mean_by(counts, copies, len(independent)) > 0).sum(0) < LEAST_CLASS_ROWS
 
-    strength, fitted = 0.0, None
+    strength, trustworthy = 0.0, False
     if annotation.class_count > 1 and annotated.any():
         # One of each row's marks at random, for what needs a single class.
         drawn = (counts * (1 + torch.rand(counts.shape, generator=generator).to(counts))).argmax(1)
         drawn[~annotated] = UNKNOWN
-        heads, witnesses = _prepare(features, drawn, copies, groups, generator, report)
+        heads, alike = _prepare(features, drawn, copies, groups, generator, report)
         scores = evidence(heads, given)
+        witnesses = folds.first_rows(alike)
         witnesses = witnesses[annotated[witnesses]]
         strength = signal(scores[:, witnesses], given[witnesses])
-        if strength >= TRUSTED_SIGNAL:
-            fitted = fit(
-                heads, scores, annotation, shares, generator, lambda done: report(0.6 + 0.4 * done)
-            )
-    if fitted is None:
+        trustworthy = strength >= CLEAR_SIGNAL
+        if FAINT_SIGNAL <= strength < CLEAR_SIGNAL:
+            # Trees were grown on the real labels, so they cannot be tried on shuffled ones.
+            impartial = [head for head in heads if not isinstance(head, Forest)]
+            trustworthy = beats_shuffles(impartial, given, alike, generator)
+    if trustworthy:
+        fitted = fit(heads, scores, annotation, shares, generator, lambda done: report(0.6 + 0.4 * done))
+    else:
         noise = NoiseModel.fit(Marks.of(annotation, features.device), given)
         fitted = Fit(shares.expand_as(given).clone(), given, noise)
         report(1.0)
-    return _judge(annotation, given, fitted, strength, too_few, folds.merge(identical, groups))
+    return _judge(annotation, given, fitted, trustworthy, strength, too_few, folds.merge(identical, groups))
 
 
 def _check(features: Tensor, annotation: Annotation, groups: Tensor | None) -> None:
@@ -91,7 +96,7 @@ def _prepare(
     generator: torch.Generator,
     report: Callable[[float], None],
 ) -> tuple[list[Head], Tensor]:
-    """The heads, and one row from each set of duplicates or near-duplicates."""
+    """The heads, and (N,) a number that duplicates and near-duplicates share."""
     points = geometry.standardise(features, generator)
     report(0.1)
     distinct = folds.first_rows(copies)
@@ -109,18 +114,18 @@ def _prepare(
         *fold_heads(points, fold_rows, labels, generator),
     ]
     report(0.6)
-    return heads, folds.first_rows(alike)
+    return heads, alike
 
 
 def _judge(
     annotation: Annotation,
     given: Tensor,
     fitted: Fit,
+    trustworthy: bool,
     strength: float,
     too_few: Tensor,
     duplicate_groups: Tensor,
 ) -> Posterior:
-    trustworthy = strength >= TRUSTED_SIGNAL
     labels = torch.from_numpy(annotation.labels()).to(given.device)
     annotated = torch.from_numpy(annotation.kinds != Kind.BLANK).to(given.device)
     classes = torch.arange(annotation.class_count, device=given.device)
