@@ -111,13 +111,14 @@ def detect(
         str | None, Option(help="entropy, margin, loss or posterior; by default the method's own.")
     ] = None,
     assignments: Assignments = None,
+    seed: SeedOrStored = None,
     device: Device = "auto",
 ) -> None:
     """Divide the training rows into reliable and unreliable ones."""
     settings = parse_settings(assignments)
     from lnltk.stages.detect import detect
 
-    show(detect(data, out, model=model, score=score, settings=settings, device=device))
+    show(detect(data, out, model=model, score=score, settings=settings, seed=seed, device=device))
 
 
 @stage

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from lnltk.methods.base import Method
 
 BUILT_IN = {
+    "posterior": "lnltk.methods.posterior:PosteriorTraining",
     "ularef": "lnltk.methods.ularef:Ularef",
     "unbiased": "lnltk.methods.unbiased:Unbiased",
     "dividemix": "lnltk.methods.dividemix:DivideMix",

@@ -12,8 +12,11 @@ from lnltk.errors import InputError
 from lnltk.labels import debiasing, scores
 from lnltk.labels.detection import Detection, reliable_probability
 from lnltk.labels.losses import cross_entropy
+from lnltk.labels.posterior import estimate
 from lnltk.labels.refinement import normalise
 from lnltk.models import Network
+from lnltk.progress import progress_bar
+from lnltk.seeds import derive_seed
 from lnltk.settings import Settings
 from lnltk.training.batches import Batch, Batches
 from lnltk.training.devices import seeded
@@ -145,6 +148,19 @@ class Method:
     def detect(self, epoch: int, score: str | None = None) -> Detection:
         score = score or "loss"
         return self.divide(score, self.scores(score), lambda probability: 0.5)
+
+    def estimate_posterior(self) -> Detection:
+        """Judge the annotation from the features alone. No network has a part in it."""
+        run = self.run
+        if run.inputs.format.is_images:
+            raise InputError(
+                "The posterior works on features, and these are images. Run `lnltk embed` first."
+            )
+        with progress_bar("posterior", 1) as advance:
+            seed = derive_seed(run.seed, "posterior")
+            mask = estimate(run.inputs.whole(), run.annotation, seed, advance).detection()
+        run.observer.detection(mask)
+        return mask
 
     def enhance(self, epoch: int, mask: Detection) -> Network | None:
         raise InputError(

@@ -75,6 +75,7 @@ def describe_mask(mask: Mask) -> dict[str, Any]:
         "score": mask.score,
         "epoch": mask.epoch,
         "reliable_rows": dict(zip(mask.networks, mask.reliable.sum(axis=1).tolist(), strict=True)),
+        **{key: mask.details[key] for key in ("noise_rate", "trustworthy") if key in mask.details},
         "diagnostics": mask.diagnostics,
     }
 

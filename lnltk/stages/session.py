@@ -126,7 +126,7 @@ class Session:
         mask = Mask.load(path)
         self._take("mask", mask)
         tensors = [self.tensor(getattr(mask, name)) for name in TENSORS]
-        return Detection(mask.score, mask.networks, *tensors)  # type: ignore[arg-type]
+        return Detection(mask.score, mask.networks, *tensors, mask.details)  # type: ignore[arg-type, call-arg]
 
     def take_labels(self, path: PathLike) -> torch.Tensor:
         labels = Labels.load(path)

@@ -46,6 +46,10 @@ class Inputs:
             return self._stream(blocks)
         return (self._resident.index_select(0, send(rows, self.device)) for rows in blocks)
 
+    def whole(self) -> Tensor:
+        """Every row at once, as `load` gives them. It is shared, so it must not be changed."""
+        return self._resident if self.is_resident else self._load_all()
+
     def finish(self, rows: Tensor) -> Tensor:
         """Loaded rows as a network takes them; images become (B, C, H, W), channels last."""
         if not self.format.is_images:
@@ -78,6 +82,9 @@ class Inputs:
 
     @cached_property
     def _resident(self) -> Tensor:
+        return self._load_all()
+
+    def _load_all(self) -> Tensor:
         dtype = torch.uint8 if self.format.is_images else torch.float32
         resident = torch.empty(
             len(self), *self.format.loaded_shape, dtype=dtype, device=self.device

@@ -46,7 +46,10 @@ def beats_shuffles(
     fits = []
     batch = max(1, SHUFFLE_CELLS // given.numel())
     for trials in torch.arange(SHUFFLES + 1).split(batch):
-        versions = [centred[draw(count, count, generator, given.device)] if trial else centred for trial in trials]
+        versions = [
+            centred[draw(count, count, generator, given.device)] if trial else centred
+            for trial in trials
+        ]
         targets = torch.cat(versions, 1)
         scores = (score for head in heads for score in head.scores(targets[alike]))
         products = torch.stack([(score[witnesses] * targets).sum(0) for score in scores])
@@ -74,8 +77,6 @@ def doubt_is_noise(linear: Head, logits: Tensor, noise_rate: float) -> float:
     noise_share = noise_rate / (noise_rate + overlap)
     # Noisier labels say less per row, so a lighter push has the same effect.
     informative = ramp(noise_rate, 1 - 1 / class_count, 0)
-    import os
-    if os.environ.get("V"): print("   border %.3f share %.2f"%(borderline,noise_share),end=' ')
     return ramp(borderline, *BORDERLINE) * ramp(noise_share, *NOISE_SHARE) * informative
 
 

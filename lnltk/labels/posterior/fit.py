@@ -37,7 +37,7 @@ def fit(
     annotation: Annotation,
     shares: Tensor,
     generator: torch.Generator,
-    on_progress: Callable[[float], None],
+    advance: Callable[[float], None],
 ) -> Fit:
     """Expectation-maximisation, starting from the heads' `scores` on the marks as given."""
     device = scores.device
@@ -71,5 +71,5 @@ def fit(
         if not done:
             # Judged once, on the plain fit: sharpened predictions would confirm themselves.
             doubt_penalty += DOUBT_PENALTY * doubt_is_noise(linear, logits, float(noise.rate))
-        on_progress((done + 1) / rounds)
+        advance(1 / rounds)
     return Fit(logits.softmax(1), probs, noise)

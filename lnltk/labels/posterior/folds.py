@@ -43,14 +43,6 @@ def link(groups: Tensor, rows: Tensor, others: Tensor) -> Tensor:
     return torch.from_numpy(connected_components(graph, directed=False)[1]).to(groups)[groups]
 
 
-def merge(groups: Tensor, known: Tensor | None) -> Tensor:
-    """The finest grouping that keeps both `groups` and `known` whole."""
-    if known is None:
-        return groups
-    known = known.to(groups.device).unique(return_inverse=True)[1]
-    return link(groups, torch.arange(len(groups), device=groups.device), first_rows(known)[known])
-
-
 def near_duplicates(distances: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
     """Pairs of rows far closer to each other than either is to its tenth neighbour."""
     reach = distances[:, 9].nan_to_num(posinf=0)

@@ -114,11 +114,6 @@ class NoiseModel:
     def with_directions_of(self, other: Self) -> Self:
         return replace(self, directions=other.directions)
 
-    def confusions(self) -> Tensor:
-        """(sources, K, K) the chance that a source says the column when the truth is the row."""
-        rates = self.error_logits.sigmoid()
-        return self.directions * rates[..., None] + torch.diag_embed(1 - rates)
-
     def log_likelihood(self, marks: Marks, shift: Tensor | float = 0.0) -> Tensor:
         """(N, K) the log chance of each row's marks, with `shift` added to every error logit."""
         class_count = len(self.pooled)

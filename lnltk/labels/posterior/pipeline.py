@@ -11,7 +11,7 @@ from lnltk.labels.posterior.blend import evidence
 from lnltk.labels.posterior.diagnostics import beats_shuffles, flag_threshold, signal
 from lnltk.labels.posterior.fit import Fit, fit
 from lnltk.labels.posterior.heads import NEIGHBOUR_COUNTS, Forest, Head, Neighbours, fold_heads
-from lnltk.labels.posterior.noise import CONFUSION_CELLS, Marks, NoiseModel
+from lnltk.labels.posterior.noise import Marks, NoiseModel
 from lnltk.labels.posterior.result import Posterior
 
 FAINT_SIGNAL = 1.0
@@ -24,19 +24,14 @@ SEARCH_COLUMNS = 96
 def estimate(
     features: Tensor,
     annotation: Annotation,
-    *,
     seed: int,
-    groups: Tensor | None = None,
-    on_progress: Callable[[float], None] | None = None,
+    advance: Callable[[float], None] = lambda share: None,
 ) -> Posterior:
-    """Infer each row's true class from raw `features` (N, D) and what was said about it.
+    """Infer each row's true class from `features` (N, D) and what was said about it.
 
-    Rows with the same value in `groups` (N,) never vouch for each other, nor do duplicates.
-    `on_progress` receives the share of the work that is done.
+    Duplicates never vouch for each other. `advance` hears of each share of the work as it is done.
     """
-    _check(features, annotation, groups)
     features = features.detach().float()
-    report = on_progress or (lambda _: None)
     generator = torch.Generator().manual_seed(seed)
     counts = torch.from_numpy(annotation.matrix()).to(features.device)
     annotated = counts.any(1)
@@ -57,7 +52,7 @@ def estimate(
         # One of each row's marks at random, for what needs a single class.
         drawn = (counts * (1 + torch.rand(counts.shape, generator=generator).to(counts))).argmax(1)
         drawn[~annotated] = UNKNOWN
-        heads, alike = _prepare(features, drawn, copies, groups, generator, report)
+        heads, alike = _prepare(features, drawn, copies, generator, advance)
         scores = evidence(heads, given)
         witnesses = folds.first_rows(alike)
         witnesses = witnesses[annotated[witnesses]]
@@ -68,52 +63,39 @@ def estimate(
             impartial = [head for head in heads if not isinstance(head, Forest)]
             trustworthy = beats_shuffles(impartial, given, alike, generator)
     if trustworthy:
-        fitted = fit(heads, scores, annotation, shares, generator, lambda done: report(0.6 + 0.4 * done))
+        fitted = fit(
+            heads, scores, annotation, shares, generator, lambda share: advance(0.4 * share)
+        )
     else:
         noise = NoiseModel.fit(Marks.of(annotation, features.device), given)
         fitted = Fit(shares.expand_as(given).clone(), given, noise)
-        report(1.0)
-    return _judge(annotation, given, fitted, trustworthy, strength, too_few, folds.merge(identical, groups))
-
-
-def _check(features: Tensor, annotation: Annotation, groups: Tensor | None) -> None:
-    if features.ndim != 2 or len(features) != len(annotation) or not features.numel():
-        raise ValueError(
-            f"Expected features of shape ({len(annotation)}, D) with at least one row and "
-            f"column, got {tuple(features.shape)}."
-        )
-    if not torch.stack(features.aminmax()).isfinite().all():
-        raise ValueError("The features hold NaN or infinite values. Impute them first.")
-    if groups is not None and groups.shape != (len(features),):
-        raise ValueError(f"Expected groups of shape ({len(features)},), got {tuple(groups.shape)}.")
+    return _judge(annotation, given, fitted, trustworthy, strength, too_few, identical)
 
 
 def _prepare(
     features: Tensor,
     labels: Tensor,
     copies: Tensor,
-    known_groups: Tensor | None,
     generator: torch.Generator,
-    report: Callable[[float], None],
+    advance: Callable[[float], None],
 ) -> tuple[list[Head], Tensor]:
     """The heads, and (N,) a number that duplicates and near-duplicates share."""
     points = geometry.standardise(features, generator)
-    report(0.1)
+    advance(0.1)
     distinct = folds.first_rows(copies)
     reduced = geometry.principal_components(points, SEARCH_COLUMNS, generator)[distinct]
     distances, neighbours = geometry.find_neighbours(reduced, NEIGHBOUR_COUNTS[-1], generator)
     rows, others = folds.near_duplicates(distances, neighbours)
     alike = folds.link(copies, distinct[rows], distinct[others])
-    groups = folds.merge(alike, known_groups)
-    usable = distances.isfinite() & (groups[distinct[neighbours]] != groups[distinct, None])
-    report(0.3)
-    dealt = folds.deal(groups, labels, generator)
+    usable = distances.isfinite() & (alike[distinct[neighbours]] != alike[distinct, None])
+    advance(0.2)
+    dealt = folds.deal(alike, labels, generator)
     fold_rows = [(dealt == fold).nonzero()[:, 0] for fold in dealt.unique()]
     heads = [
         Neighbours(copies, neighbours, usable),
         *fold_heads(points, fold_rows, labels, generator),
     ]
-    report(0.6)
+    advance(0.3)
     return heads, alike
 
 
@@ -143,11 +125,9 @@ def _judge(
     suggested = (probs + claimed * torch.where(flagged, -2, 1e-6)[:, None]).argmax(1)
 
     noise, annotated_count = fitted.noise, max(1, int(annotated.sum()))
-    affordable = noise.error_logits.numel() * len(classes) <= CONFUSION_CELLS
     return Posterior(
         probs=probs,
-        predictions=fitted.predictions,
-        targets=probs,
+        predicted=fitted.predictions.argmax(1),
         p_wrong=p_wrong,
         flagged=flagged,
         suggested=suggested,
@@ -155,7 +135,6 @@ def _judge(
         noise_rate=float(p_wrong.sum()) / annotated_count,
         transition=noise.pooled,
         annotator_quality=(-noise.error_logits[1:]).sigmoid() @ probs.mean(0),
-        annotator_confusion=noise.confusions()[1:] if affordable else None,
         trustworthy=trustworthy,
         signal=strength,
         agreement=int(agrees[annotated].sum()) / annotated_count,

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from lnltk.labels.detection import Detection
+
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
@@ -14,21 +16,32 @@ class Posterior:
     """
 
     probs: Tensor  # (N, K) the true class, given the features and the annotation
-    predictions: Tensor  # (N, K) the true class, out of fold, given the features alone
-    targets: Tensor  # (N, K) what a final model should learn
     p_wrong: Tensor  # (N,) the label or majority vote is wrong, or the set misses; 0 for blanks
     flagged: Tensor  # (N,) bool
     suggested: Tensor  # (N,) the likeliest class; for a flagged row, the likeliest other one
+    predicted: Tensor  # (N,) the likeliest class, out of fold, given the features alone
     threshold: float  # no flagged row has a lower p_wrong
     noise_rate: float  # the mean p_wrong of annotated rows
 
     transition: Tensor  # (K, K) the chance of a label or vote (column) given the truth (row)
     annotator_quality: Tensor  # (A,) the expected share of right votes
-    annotator_confusion: Tensor | None  # (A, K, K) as `transition`; None if too large
 
     trustworthy: bool  # whether the features predict the annotation at all
     signal: float  # standard errors above chance at which they do
     agreement: float  # the share of annotated rows that agree with their prediction
     chance_agreement: float  # the same for always guessing the most common class
     too_few: Tensor  # (K,) bool: classes with too few independent rows to judge
-    duplicate_groups: Tensor  # (N,) a number shared by identical rows and by known groups
+    duplicate_groups: Tensor  # (N,) a number shared by identical rows
+
+    def detection(self) -> Detection:
+        """As a mask. The fields that a mask has no place for become its details."""
+        details = {
+            name: value.cpu().numpy() if isinstance(value, Tensor) else value
+            for name, value in vars(self).items()
+            if name not in ("p_wrong", "flagged", "suggested")
+        }
+        rows = self.p_wrong, 1 - self.p_wrong, ~self.flagged, self.suggested
+        scores, probability, reliable, predictions = (each[None] for each in rows)
+        return Detection(
+            "posterior", ["posterior"], scores, probability, reliable, predictions, details
+        )
