@@ -19,6 +19,14 @@ def blend(predicted: Tensor, enhanced: Tensor, unreliable: Tensor, share: float)
     return predicted.index_copy(0, unreliable, predicted[unreliable].lerp(enhanced, share))
 
 
+def temper(predicted: Tensor, shares: Tensor, balance: float, temperature: float) -> Tensor:
+    """Divide out a power of the class `shares`, so that large classes do not swallow small ones."""
+    if (balance, temperature) == (0, 1):
+        return predicted
+    logits = predicted.log() - balance * shares.clamp(min=1 / len(predicted)).log()
+    return (logits / temperature).softmax(dim=1)
+
+
 def refine(labels: Tensor, predicted: Tensor, rate: float) -> Tensor:
     """Eq. 2. `rate` is λ, the weight of the new prediction."""
     return normalise(labels.lerp(predicted, rate))

@@ -31,6 +31,8 @@ class UlarefSettings(Settings):
     refine_rate: Share = 0.5  # λ
     restriction: Literal["soft", "hard", "none"] = "soft"
     outside_weight: Share | None = None  # for the soft restriction; estimated if not set
+    class_balance: Share = 0.0  # the power of the class shares that is divided out of predictions
+    sharpening: Positive = 1.0  # the temperature of the predictions in Eq. 2
 
     score: Literal["entropy", "margin"] = "entropy"
     threshold_start: Share = 0.5  # τ_s
@@ -112,6 +114,9 @@ class Ularef(Method):
             predicted = refinement.blend(
                 predicted, probs, rows.to(probs.device), settings.enhanced_share
             )
+        predicted = refinement.temper(
+            predicted, labels.mean(dim=0), settings.class_balance, settings.sharpening
+        )
         if settings.restriction == "soft":
             weight = settings.outside_weight
             if weight is None:
