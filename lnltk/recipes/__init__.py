@@ -2,7 +2,8 @@
 
 A built-in file describes a table. `[common]` holds what all its recipes share, `[columns.*]`
 each benchmark's settings, and `[rows.*]` each method's, with `by_column` for the cells that
-differ. A row's `columns` may narrow it to some of them. The recipe is named ROW-COLUMN.
+differ. A row's `columns` may narrow it to some of them. Any of these may `use` groups from
+shared.toml. The recipe is named ROW-COLUMN, unless it gives a `name`.
 """
 
 import difflib
@@ -10,28 +11,46 @@ import tomllib
 from fnmatch import fnmatchcase
 from functools import cache
 from importlib import resources
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from lnltk.errors import InputError
 from lnltk.files import PathLike, require_file
 
+_SHARED = "shared.toml"
+
 
 @cache
 def built_in_recipes() -> dict[str, dict[str, Any]]:
-    recipes = {}
-    files = (file for file in resources.files(__name__).iterdir() if file.name.endswith(".toml"))
-    for file in sorted(files, key=lambda file: file.name):
-        table = tomllib.loads(file.read_text(encoding="utf-8"))
-        for row, own in table["rows"].items():
-            by_column, wanted = own.pop("by_column", {}), own.pop("columns", "*")
-            for column, benchmark in table["columns"].items():
-                if fnmatchcase(column, wanted):
-                    recipe = {"method": row} | table["common"] | benchmark | own
-                    for pattern, changes in by_column.items():
-                        recipe |= changes if fnmatchcase(column, pattern) else {}
-                    recipes[recipe.pop("name", f"{row}-{column}")] = recipe
+    tables = {
+        file.name: tomllib.loads(file.read_text(encoding="utf-8"))
+        for file in sorted(resources.files(__name__).iterdir(), key=lambda file: file.name)
+        if file.name.endswith(".toml")
+    }
+    shared, recipes = tables.pop(_SHARED), {}
+    for table in tables.values():
+        for (row, own), (column, benchmark) in product(
+            table["rows"].items(), table["columns"].items()
+        ):
+            recipe = {"method": row}
+            for layer in (table["common"], benchmark, own):
+                recipe |= _in_column(layer, column, shared)
+            if fnmatchcase(column, recipe.pop("columns", "*")):
+                recipes[recipe.pop("name", f"{row}-{column}")] = recipe
     return recipes
+
+
+def _in_column(layer: dict[str, Any], column: str, shared: dict[str, Any]) -> dict[str, Any]:
+    """The groups that the layer uses, then its own settings, then its changes for the column."""
+    settings: dict[str, Any] = {}
+    for group in layer.get("use", ()):
+        settings |= _in_column(shared[group], column, shared)
+    settings |= {key: value for key, value in layer.items() if key not in ("use", "by_column")}
+    for pattern, changes in layer.get("by_column", {}).items():
+        if fnmatchcase(column, pattern):
+            settings |= changes
+    return settings
 
 
 def load_recipe(recipe: PathLike) -> dict[str, Any]:
