@@ -19,6 +19,11 @@ def sharpen(probs: Tensor, temperature: float) -> Tensor:
     return (probs.log() / temperature).softmax(dim=1)
 
 
+def at_maximum(scores: Tensor) -> Tensor:
+    """One-hot at each row's highest score."""
+    return torch.zeros_like(scores).scatter_(1, scores.argmax(dim=1, keepdim=True), 1)
+
+
 def draw_beta(concentration: float, *shape: int) -> Tensor:
     """Draws from Beta(a, a), made on the host so that reading them does not wait for a device."""
     return torch.distributions.Beta(concentration, concentration).sample(shape)

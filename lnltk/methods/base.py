@@ -18,6 +18,7 @@ from lnltk.models import Network
 from lnltk.progress import progress_bar
 from lnltk.seeds import derive_seed
 from lnltk.settings import Settings
+from lnltk.training.augment import View
 from lnltk.training.batches import Batch, Batches
 from lnltk.training.devices import seeded
 from lnltk.training.loop import Phase
@@ -104,8 +105,13 @@ class Method:
         after_step: Callable[..., None] | None = None,
     ) -> Phase:
         networks = [self.networks[name] for name in trains]
-        optimisers = [self.optimisers[name] for name in trains]
+        optimisers = [self.optimisers[name] for name in trains if name in self.optimisers]
         return Phase(batches or [self.run.batches()], loss, networks, optimisers, after_step)
+
+    def batches_of(self, *views: View) -> Batches:
+        """One pass in views of the method's choosing, which only `augment = "none"` overrides."""
+        is_off = self.settings.augment == "none"
+        return self.run.batches(views=["none" if is_off else view for view in views])
 
     def remember(self, key: str, index: Tensor, values: Tensor) -> None:
         """Write rows of per-row state, from every process's share of the batch."""
