@@ -1,6 +1,6 @@
 """The dataset artifact: every row's inputs, annotation and split."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
@@ -41,9 +41,24 @@ class Dataset(Artifact):
     # The relative `path` and `content_hash` of the dataset that stores the inputs for this one.
     link: dict[str, str] | None = None
     linked_files: tuple[Path, ...] = field(default=(), metadata={"stored": False})
+    # A few of a table's columns as they were written, for the audit's report to quote.
+    excerpt: dict[str, Any] = field(default_factory=dict, metadata={"stored": False})
 
     def rows(self, split: Split) -> np.ndarray:
         return np.flatnonzero(self.splits == split)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The given distinct rows, with a copy of their inputs."""
+
+        def part(column: Any) -> Any:
+            if isinstance(column, Blobs):
+                return Blobs.pack(column[row] for row in rows)
+            return None if column is None else column[rows]
+
+        by_row = ("ids", "splits", "true_labels", "features", "images", "fingerprints")
+        columns = {name: part(getattr(self, name)) for name in by_row}
+        texts, annotation = list(map(part, self.texts)), self.annotation.take(rows)
+        return replace(self, **columns, texts=texts, annotation=annotation, link=None, excerpt={})
 
     @cached_property
     def train_rows(self) -> np.ndarray:

@@ -1,8 +1,6 @@
 """`corrupt`: synthetic noise and candidate sets on the training and validation rows."""
 
-import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from lnltk.labels import corruption
 from lnltk.labels.class_maps import class_map, usual_map
 from lnltk.progress import log
 from lnltk.seeds import generator
-from lnltk.stages.ingest import Data, is_artifact, open_dataset
+from lnltk.stages.ingest import Data, link_to, open_dataset
 from lnltk.stages.inspect import describe_dataset
 
 NOISE_KINDS = ("symmetric", "uniform", "asymmetric", "instance")
@@ -97,7 +95,7 @@ def corrupt(
         dataset,
         annotation=annotation.take(np.concatenate(order).argsort()),
         true_labels=truth,
-        link=_link(data, dataset, out) if link else None,
+        link=link_to(data, dataset.content_hash, out) if link else None,
         provenance=Provenance("corrupt", settings, seed, inputs),
     )
     corrupted.save(out)
@@ -156,10 +154,3 @@ def _oracle(
     session = Session.start(clean, "ce", {"epochs": 5}, seed, device)
     session.train()
     return session.checkpoint("train")
-
-
-def _link(data: Data, dataset: Dataset, out: PathLike) -> dict[str, str]:
-    if isinstance(data, Dataset) or not is_artifact(data):
-        raise InputError("--link needs a dataset artifact to refer to. Run `lnltk ingest` first.")
-    relative = os.path.relpath(Path(data).resolve(), Path(out).resolve().parent)
-    return {"path": Path(relative).as_posix(), "content_hash": dataset.content_hash}

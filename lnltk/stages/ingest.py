@@ -32,16 +32,23 @@ def ingest(
     *,
     val_fraction: float = 0.0,
     test_fraction: float = 0.0,
+    train_rows: int | None = None,
+    link: bool = False,
     seed: int = 0,
     **options: Any,
 ) -> dict[str, Any]:
     """Read a source, take the fractions from its training rows, and write the dataset.
 
-    `options` are the fields of `SourceOptions`.
+    `train_rows` keeps only that many of the training rows that remain. With `link`, a dataset
+    that is split anew refers to its inputs. `options` are the fields of `SourceOptions`.
     """
     check_output(out, source, options.get("votes"))
     dataset = read_dataset(source, SourceOptions(**options), val_fraction, test_fraction, seed)
     check_output(out, *dataset.linked_files)
+    if train_rows is not None:
+        dataset = _subset(dataset, train_rows, seed)
+    elif link:
+        dataset = replace(dataset, link=link_to(source, dataset.provenance.inputs["source"], out))
     dataset.save(out)
     return describe_columns(dataset) | describe_dataset(dataset)
 
@@ -61,6 +68,14 @@ def is_artifact(data: object) -> TypeGuard[PathLike]:
         return False
     path = Path(data)
     return path.suffix in (".h5", ".hdf5") or (path.is_file() and is_hdf5(require_file(path)))
+
+
+def link_to(data: Data, content_hash: str, out: PathLike) -> dict[str, str]:
+    """The `link` by which the dataset at `out` finds its inputs in `data`."""
+    if not is_artifact(data):
+        raise InputError("--link needs a dataset artifact to refer to. Run `lnltk ingest` first.")
+    relative = os.path.relpath(Path(data).resolve(), Path(out).resolve().parent)
+    return {"path": Path(relative).as_posix(), "content_hash": content_hash}
 
 
 def read_dataset(
@@ -114,6 +129,18 @@ def _check(dataset: Dataset) -> None:
     if classes < 2:
         raise InputError(f"{name} has one class, {dataset.classes[0]!r}. At least two are needed.")
     limits.NAME_LENGTH.check(max(map(len, dataset.classes)), name)
+
+
+def _subset(dataset: Dataset, count: int, seed: int) -> Dataset:
+    """Drop all but `count` training rows. One seed keeps the same ones, whatever their labels."""
+    if not 0 < count <= (available := len(dataset.train_rows)):
+        raise InputError(f"--train-rows {count}: give 1 to {available}, as {dataset.name} has.")
+    kept = dataset.splits != Split.TRAIN
+    kept[generator(seed, "subset").permutation(dataset.train_rows)[:count]] = True
+    made = replace(dataset.provenance, settings=dataset.provenance.settings | {"train_rows": count})
+    subset = replace(dataset.take(np.flatnonzero(kept)), provenance=made)
+    _check(subset)
+    return subset
 
 
 def _split(dataset: Dataset, val_fraction: float, test_fraction: float, seed: int) -> np.ndarray:
