@@ -1,0 +1,1 @@
+"""Experiment grids: the file that describes one, the steps that it becomes, and their state."""

@@ -1,0 +1,100 @@
+"""A planned grid: its steps, each with a folder of its own, and the cells that they compute."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from lnltk.errors import InputError
+
+MARK = "Written by `lnltk grid`. Change the grid file, not this."
+PLAN, PARAMS, RECORD, FAILURE = "plan.json", "params.json", "done.json", "failed.json"
+DATA, MODEL, METRICS, HISTORY = "data.h5", "model.h5", "metrics.json", "history.json"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `lnltk grid` was asked. Paths are absolute, or start at the plan's folder."""
+
+    grid: str
+    root: str | None = None
+    sources: dict[str, str] = field(default_factory=dict)
+    only: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Step:
+    stage: str  # ingest, corrupt or train
+    parent: str | None = None  # the folder of the step whose dataset this one reads
+    inputs: list[str] = field(default_factory=list)  # links to the user's files
+
+    @property
+    def target(self) -> str:
+        return METRICS if self.stage == "train" else DATA
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One run. Its `method` is the grid's name for it."""
+
+    folder: str
+    source: str
+    noise: str
+    method: str
+    seed: int
+    row: str  # the method's label, with any swept value
+    column: str
+    swept: str | None = None
+    value: Any = None
+
+
+@dataclass
+class Plan:
+    request: Request
+    grid_hash: str
+    title: str
+    table: dict[str, Any]
+    notes: list[str]
+    steps: dict[str, Step]  # by folder, parents first
+    cells: list[Cell]
+
+    def to_tree(self) -> dict[str, Any]:
+        return {"comment": MARK, "format_version": FORMAT_VERSION} | asdict(self)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        tree = read_json(folder / PLAN)
+        remedy = "Run `lnltk grid GRID.toml -o DIR`, and give that DIR."
+        if tree is None or tree.pop("comment", None) != MARK:
+            raise InputError(f"{folder} is not a grid's folder: it has no valid {PLAN}. {remedy}")
+        if tree.pop("format_version", None) != FORMAT_VERSION:
+            raise InputError(f"{folder} was planned by another version of lnltk. {remedy}")
+        tree["request"] = Request(**tree["request"])
+        tree["steps"] = {name: Step(**step) for name, step in tree["steps"].items()}
+        tree["cells"] = [Cell(**cell) for cell in tree["cells"]]
+        return cls(**tree)
+
+
+def read_json(path: Path) -> dict[str, Any] | None:
+    """The file's object, or None if it is missing or holds anything else."""
+    try:
+        value = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def slug(name: str) -> str:
+    """A folder name that Make, DVC and the shell all take as a plain word.
+
+    Different names get different ones, even where the file system ignores case.
+    """
+    words = re.findall(r"[a-z0-9_+]+(?:\.[a-z0-9]+)*", name.lower())
+    plain = "-".join(words)[:60]
+    if plain and plain == name:
+        return name
+    return f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}".lstrip("-")

@@ -1,0 +1,158 @@
+"""A comparison as Markdown, LaTeX or CSV."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lnltk.reports.comparison import LEVEL, Comparison, Entry, is_share
+
+ABSENCES = ("missing", "stale", "failed")
+METRIC_LABELS = {"best_accuracy_oracle": "Best (oracle)", "last10_accuracy": "Last"}
+_MEANINGS = {
+    "best_accuracy_oracle": "Best is the highest test accuracy of any epoch: an oracle, since "
+    "the test rows choose the epoch.",
+    "last10_accuracy": "Last is the mean test accuracy of the last ten epochs.",
+}
+_VERDICT_MARKS = {"worse": "●", "better": "○", "": ""}
+_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After a row's end, these two would be read as its options.
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "●": r"$\bullet$",
+    "○": r"$\circ$",
+    "†": r"$^\dagger$",
+    "‡": r"$^\ddagger$",
+}
+
+
+@dataclass(frozen=True)
+class _Markup:
+    escape: Callable[[str], str]
+    best: str
+    second: str
+    second_name: str
+
+    def text(self, text: str) -> str:
+        return self.escape(" ".join(text.split()))
+
+
+def _escape_markdown(text: str) -> str:
+    # An underscore within a word is no markup, and settings' names are full of them.
+    return re.sub(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
+def markdown(comparison: Comparison) -> str:
+    markup = _Markup(_escape_markdown, "**%s**", "*%s*", "italic")
+    rows = _rows(comparison, markup)
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+    title = [f"**{markup.text(comparison.title)}**"] if comparison.title.strip() else []
+    return "\n\n".join([*title, "\n".join(lines), _legend(comparison, markup)]) + "\n"
+
+
+def latex(comparison: Comparison) -> str:
+    """A float that needs the booktabs package."""
+    escapes = str.maketrans(_LATEX)
+    markup = _Markup(
+        lambda text: text.translate(escapes), r"\textbf{%s}", r"\underline{%s}", "underlined"
+    )
+    header, *body = (" & ".join(row) + r" \\" for row in _rows(comparison, markup))
+    title = markup.text(comparison.title).rstrip(".")
+    columns = "l" * (1 + (len(comparison.metrics) > 1) + len(comparison.columns))
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{title + '. ' if title else ''}{_legend(comparison, markup)}}}",
+        rf"\begin{{tabular}}{{{columns}}}",
+        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def csv(comparison: Comparison) -> str:
+    """A line for each entry, with shares from 0 to 1."""
+    from lnltk.reports.review import spreadsheet_text
+
+    header = ["method", "condition", "metric", "mean", comparison.spread, "n", *ABSENCES, "rank"]
+    lines = [[*header, "test", "p_value", "against_reference", "selected_on_true_labels"]]
+    for key, entry in comparison.entries.items():
+        test = entry.test
+        values = [
+            *key,
+            entry.mean if entry.scores else None,
+            entry.spread(comparison.spread),
+            len(entry.scores),
+            *(entry.absent[reason] for reason in ABSENCES),
+            entry.rank,
+            test and ("sign" if test.is_sign_test else "t"),
+            test and test.p_value,
+            entry.verdict,
+            str(entry.selected_on_true_labels).lower(),
+        ]
+        lines.append(["" if value is None else str(value) for value in values])
+    return spreadsheet_text(lines)
+
+
+def _rows(comparison: Comparison, markup: _Markup) -> list[list[str]]:
+    several = len(comparison.metrics) > 1
+    rows = [["Method", *[""] * several, *map(markup.text, comparison.columns)]]
+    for row in comparison.rows:
+        for place, metric in enumerate(comparison.metrics):
+            names = ["" if place else row, *[METRIC_LABELS.get(metric, metric)] * several]
+            entries = (comparison.entries.get((row, each, metric)) for each in comparison.columns)
+            cells = (_cell(entry, metric, comparison.spread, markup) for entry in entries)
+            rows.append([*map(markup.text, names), *cells])
+    return rows
+
+
+def _cell(entry: Entry | None, metric: str, kind: str, markup: _Markup) -> str:
+    if entry is None:
+        return "-"
+    absent = [f"{entry.absent[reason]} {reason}" for reason in ABSENCES if entry.absent[reason]]
+    if not entry.scores:
+        return ", ".join(absent)
+    scale = 100 if is_share(metric) else 1
+    mean = {1: markup.best, 2: markup.second}.get(
+        entry.rank or 0, "%s"
+    ) % f"{scale * entry.mean:.2f}"
+    spread = entry.spread(kind)
+    signed = entry.test is not None and entry.test.is_sign_test
+    rest = [
+        "" if spread is None else f"± {scale * spread:.2f}",
+        _VERDICT_MARKS[entry.verdict] + "†" * entry.selected_on_true_labels + "‡" * signed,
+        f"({', '.join([f'n={len(entry.scores)}', *absent])})" if absent else "",
+    ]
+    return f"{mean} {markup.text(' '.join(rest))}".rstrip()
+
+
+def _legend(comparison: Comparison, markup: _Markup) -> str:
+    entries, metrics = comparison.entries.values(), comparison.metrics
+    seeds = max(len(entry.scores) + entry.absent.total() for entry in entries)
+    spread = {"sd": "standard deviation", "se": "standard error"}[comparison.spread]
+    names = ", ".join(METRIC_LABELS.get(each, each) + " (%)" * is_share(each) for each in metrics)
+    summary = f"mean ± {spread} over n={seeds} seeds" if seeds > 1 else "n=1 seed"
+    notes = [f"{names}: {summary}.", *(_MEANINGS[each] for each in metrics if each in _MEANINGS)]
+    if any(entry.rank for entry in entries):
+        notes.append(f"The highest mean is bold and the second {markup.second_name}.")
+    if any(entry.scores and entry.absent for entry in entries):
+        notes.append("Entries that lack seeds are not ranked.")
+    if any(entry.test for entry in entries):
+        notes.append(
+            f"●/○: {comparison.reference} is significantly better/worse (two-sided t-test, paired "
+            f"by seed, at the {LEVEL} level)."
+        )
+    if any(entry.selected_on_true_labels for entry in entries):
+        notes.append("†: the epoch was selected on true validation labels.")
+    if any(entry.test and entry.test.is_sign_test for entry in entries):
+        notes.append("‡: the gap is the same on every seed, so a sign test replaces the t-test.")
+    return markup.text(" ".join([*notes, *comparison.notes]))

@@ -1,0 +1,110 @@
+"""`grid` and `status`: plan an experiment into a folder, run it here, and see how far it is."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from lnltk.errors import InputError, RunError
+from lnltk.files import PathLike
+from lnltk.grids.plan import Plan, Request
+from lnltk.grids.state import Progress, State
+from lnltk.progress import log
+from lnltk.sources import is_named
+from lnltk.stages.step import bring_up_to_date
+
+SMOKE = "smoke"
+
+
+def grid(
+    file: PathLike,
+    out: PathLike | None = None,
+    *,
+    root: PathLike | None = None,
+    sources: Mapping[str, PathLike] | None = None,
+    only: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+    smoke: bool = False,
+    run: bool = False,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """Write the grid's pipelines into `out`; with `run`, also run its cells in this process.
+
+    `file` may be a planned folder, which is planned again as it was last time. `smoke` plans and
+    runs one epoch of one seed in a folder of its own.
+    """
+    from lnltk.stages.planning import Planner
+
+    paths = {name: os.fspath(path) for name, path in (sources or {}).items()}
+    root = None if root is None else os.fspath(root)
+    request = Request(os.fspath(file), root, paths, list(only), dict(settings or {}))
+    if Path(file).is_dir():
+        out = out or file
+        earlier = _rebased(Plan.load(Path(file)).request, Path(file), Path())
+        request = Request(
+            earlier.grid,
+            root or earlier.root,
+            earlier.sources | paths,
+            request.only or earlier.only,
+            earlier.settings | request.settings,
+        )
+    if out is None:
+        raise InputError(f"Say where to plan {file}: add -o DIR.")
+    folder = Path(out) / SMOKE if smoke else Path(out)
+    plan, written = Planner(_rebased(request, Path(), folder), folder, smoke).write()
+    if run or smoke:
+        _run_cells(Progress(folder), device)
+    states = Counter(cell["state"] for cell in status(folder))
+    summary = {"folder": str(folder), "files_written": written, "cells": len(plan.cells)}
+    return summary | {state.value: states[state] for state in State if states[state]}
+
+
+def status(folder: PathLike) -> list[dict[str, Any]]:
+    """Each cell's state, with the error of one that failed. `job` is its Slurm array index."""
+    progress = Progress(Path(folder))
+    progress.warn_if_replanning_is_due()
+    cells = []
+    for job, cell in enumerate(progress.plan.cells, 1):
+        state = progress.state(cell.folder)
+        error = {"error": progress.failure(cell.folder)} if state is State.FAILED else {}
+        cells.append({"job": job, "cell": cell.folder, "state": state.value} | error)
+    return cells
+
+
+def _run_cells(progress: Progress, device: str) -> None:
+    """Go on past failures, and leave alone what another process is running."""
+    failed = 0
+    # Seed by seed, so that an unfinished table already compares every method.
+    for cell in sorted(progress.plan.cells, key=lambda cell: cell.seed):
+        if progress.is_running(cell.folder):
+            continue
+        try:
+            bring_up_to_date(progress, cell.folder, device)
+        except Exception as error:
+            if progress.state(cell.folder) is not State.FAILED:
+                raise
+            log.warning(f"failed: {error}")
+            failed += 1
+    if failed:
+        raise RunError(
+            f"{failed} of {len(progress.plan.cells)} cells failed. "
+            f"`lnltk status {progress.folder}` says why."
+        )
+
+
+def _rebased(request: Request, old: Path, new: Path) -> Request:
+    """The request with its relative paths starting at `new` in place of `old`."""
+
+    def moved(path: str) -> str:
+        if Path(path).expanduser().is_absolute():
+            return str(Path(path).expanduser())
+        relative = os.path.relpath(old.resolve() / path, new.resolve())
+        return f"./{relative}" if is_named(relative) else relative
+
+    sources = {
+        name: each if is_named(each) else moved(each) for name, each in request.sources.items()
+    }
+    root = request.root and moved(request.root)
+    return replace(request, grid=moved(request.grid), root=root, sources=sources)

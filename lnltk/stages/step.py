@@ -1,0 +1,102 @@
+"""`step`: one step of a planned grid, as Make, DVC and cluster jobs run it."""
+
+from pathlib import Path
+from typing import Any
+
+from lnltk.artifacts import Checkpoint, Dataset
+from lnltk.errors import InputError, RunError
+from lnltk.files import PathLike, to_json, write_text
+from lnltk.grids.plan import DATA, FAILURE, HISTORY, METRICS, MODEL, PLAN, RECORD
+from lnltk.grids.state import Progress
+from lnltk.progress import log
+from lnltk.sources import is_named
+from lnltk.stages.corrupt import corrupt
+from lnltk.stages.evaluate import evaluate
+from lnltk.stages.ingest import ingest
+
+
+def step(folder: PathLike, *, device: str = "auto") -> None:
+    """Bring the step in `folder` up to date, after any that it needs."""
+    own = Path(folder).resolve()
+    grid = next((parent for parent in own.parents if (parent / PLAN).is_file()), None)
+    progress = Progress(grid) if grid else None
+    if (
+        not progress
+        or (name := own.relative_to(progress.folder).as_posix()) not in progress.plan.steps
+    ):
+        raise InputError(f"{folder} is not a step of a grid. The grid's jobs.txt lists them.")
+    if not bring_up_to_date(progress, name, device):
+        # Make goes by times, and would ask again.
+        (own / progress.plan.steps[name].target).touch()
+
+
+def bring_up_to_date(progress: Progress, name: str, device: str) -> bool:
+    """Return whether there was work to do. Jobs that need the same step take turns at it."""
+    planned, folder = progress.plan.steps[name], progress.folder / name
+
+    def is_finished() -> bool:
+        return progress.is_current(name) and (folder / planned.target).exists()
+
+    if planned.stage == "train" and is_finished():
+        return False
+    if planned.parent:
+        bring_up_to_date(progress, planned.parent, device)
+    with progress.locked(name):
+        if is_finished():
+            return False
+        log.info(f"{planned.stage} {name}")
+        note = {"causes": progress.causes(name)}
+        for outdated in (FAILURE, METRICS, RECORD):
+            (folder / outdated).unlink(missing_ok=True)
+        try:
+            _run(progress, name, device, note)
+        except Exception as error:
+            write_text(folder / FAILURE, to_json(note | {"error": str(error) or repr(error)}))
+            if isinstance(error, InputError | RunError):
+                error.args = (f"{name}: {error}",)
+            raise
+    return True
+
+
+def _run(progress: Progress, name: str, device: str, note: dict[str, Any]) -> None:
+    planned, folder = progress.plan.steps[name], progress.folder / name
+    arguments = _arguments(progress.params(name), progress.folder)
+    data = progress.folder / planned.parent / DATA if planned.parent else arguments.pop("source")
+    if planned.stage == "train":
+        metrics = _train(Dataset.load(data), folder, device, arguments)
+        write_text(folder / RECORD, to_json(note))
+        # Written last, as it is the target that Make looks at.
+        write_text(folder / METRICS, to_json(metrics))
+        return
+    if planned.stage == "corrupt":
+        corrupt(data, folder / DATA, link=True, device=device, **arguments)
+    else:
+        link = planned.parent is not None and "train_rows" not in arguments
+        ingest(data, folder / DATA, link=link, **arguments)
+    made = {"content_hash": Dataset.load(folder / DATA).content_hash}
+    write_text(folder / RECORD, to_json(note | made))
+
+
+def _train(
+    dataset: Dataset, folder: Path, device: str, arguments: dict[str, Any]
+) -> dict[str, Any]:
+    from lnltk.stages.train import train
+
+    train(dataset, folder / MODEL, device=device, **arguments)
+    history = [
+        {key: value for key, value in row.items() if not isinstance(value, list)}
+        for row in Checkpoint.load(folder / MODEL).history
+    ]
+    write_text(folder / HISTORY, to_json(history))
+    return evaluate(dataset, folder / MODEL, device=device)
+
+
+def _arguments(params: dict[str, Any], grid: Path) -> dict[str, Any]:
+    """The stage's keyword arguments, with paths that no longer start at the grid's folder."""
+    arguments = {key: params[key] for key in params.keys() - {"lnltk", "recipe_holds"}}
+    paths = {"source", "root", "votes", "oracle", "recipe"} & arguments.keys()
+    if is_named(params.get("source")):
+        paths.remove("source")
+    if "recipe_holds" in params:
+        paths.remove("recipe")
+    return arguments | {key: grid / params[key] for key in paths}

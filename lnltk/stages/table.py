@@ -1,0 +1,98 @@
+"""`table`: a grid's results as the papers print them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from lnltk.errors import InputError
+from lnltk.files import PathLike, check_output, write_text
+from lnltk.grids.plan import METRICS, Cell, read_json
+from lnltk.grids.schema import unknown
+from lnltk.grids.state import Progress, State
+from lnltk.reports import result_tables
+from lnltk.reports.comparison import Comparison, Entry
+
+_FORMATS = {"markdown": ".md", "latex": ".tex", "csv": ".csv"}
+_SHORT_NAMES = {"best": "best_accuracy_oracle", "last": "last10_accuracy"}
+# These come from the history, whichever epoch's weights were kept.
+_UNSELECTED = (*_SHORT_NAMES.values(), "label_accuracy")
+
+
+def table(
+    folder: PathLike,
+    out: PathLike | None = None,
+    *,
+    format: str | None = None,
+    metrics: Sequence[str] = (),
+    reference: str | None = None,
+    spread: str | None = None,
+) -> str:
+    """The table as text. What is not given comes from `out`'s suffix and the grid's `[table]`."""
+    if format is None:
+        suffix = Path(out).suffix.lower() if out else ".md"
+        format = next((name for name, own in _FORMATS.items() if own == suffix), None)
+    if format not in _FORMATS:
+        raise InputError(
+            f"Give --format {', '.join(_FORMATS)}, or an -o that ends in "
+            f"{', '.join(_FORMATS.values())}."
+        )
+    if out is not None:
+        check_output(out)
+    comparison = compare(Progress(Path(folder)), metrics, reference, spread)
+    text: str = getattr(result_tables, format)(comparison)
+    if out is not None:
+        write_text(out, text)
+    return text
+
+
+def compare(
+    progress: Progress,
+    metrics: Sequence[str] = (),
+    reference: str | None = None,
+    spread: str | None = None,
+) -> Comparison:
+    progress.warn_if_replanning_is_due()
+    plan, defaults = progress.plan, progress.plan.table
+    if (spread := spread or defaults["spread"]) not in ("sd", "se"):
+        raise InputError(f"--spread {spread}: give sd (standard deviation) or se (standard error).")
+    wanted = list(
+        dict.fromkeys(_SHORT_NAMES.get(name, name) for name in metrics or defaults["metrics"])
+    )
+    entries: dict[tuple[str, str, str], Entry] = {}
+    measured: dict[str, Any] = {}
+    for cell in plan.cells:
+        state = progress.state(cell.folder)
+        results = (
+            read_json(progress.folder / cell.folder / METRICS) if state is State.DONE else None
+        )
+        measured |= (results := results or {})
+        for metric in wanted:
+            entry = entries.setdefault((cell.row, cell.column, metric), Entry())
+            if metric not in results:
+                entry.absent[
+                    state.value if state in (State.STALE, State.FAILED) else "missing"
+                ] += 1
+                continue
+            entry.scores[cell.seed] = float(results[metric])
+            if results.get("selected_on_true_labels") and metric not in _UNSELECTED:
+                entry.selected_on_true_labels = True
+    for metric in wanted:
+        if measured and metric not in measured:
+            raise InputError(f"{progress.folder}: {unknown('--metric', metric, measured)}")
+    rows = list(dict.fromkeys(cell.row for cell in plan.cells))
+    columns = list(dict.fromkeys(cell.column for cell in plan.cells))
+    against = _reference_row(plan.cells, reference, defaults["reference"])
+    comparison = Comparison(plan.title, rows, columns, wanted, entries, spread, against, plan.notes)
+    comparison.judge()
+    return comparison
+
+
+def _reference_row(cells: list[Cell], asked: str | None, default: str | None) -> str | None:
+    """The grid's own reference may have been left out with `--only`; then there is none."""
+    rows = {cell.method: cell.row for cell in cells if not cell.swept}
+    rows |= {cell.row: cell.row for cell in cells}
+    if asked is None:
+        return rows.get(default or "")
+    if asked not in rows and asked != "none":
+        raise InputError(f"--reference: {unknown('row', asked, rows)}")
+    return rows.get(asked)
