@@ -30,6 +30,15 @@ def is_hdf5(path: Path) -> bool:
         return file.read(len(_SIGNATURE)) == _SIGNATURE
 
 
+def stated_hash(path: Path) -> str | None:
+    """The content hash that an artifact states, unchecked; None for any other file."""
+    try:
+        with path.open("rb") as stream, h5py.File(stream, "r") as file:
+            return file.attrs["content_hash"].decode()
+    except (OSError, KeyError, AttributeError):
+        return None
+
+
 def release(array: np.ndarray) -> None:
     """Hand the pages of a file-backed array back to the system; they reload when next read."""
     owner: Any = array

@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from lnltk import __version__
-from lnltk.cli import artifacts, chain, sources
+from lnltk.cli import artifacts, audit, chain, experiments, sources
 from lnltk.errors import InputError, RunError
 from lnltk.progress import log
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for group in (sources, chain, artifacts):
+for group in (audit, sources, chain, experiments, artifacts):
     app.add_typer(group.commands)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from lnltk.reports.review import Entry, Review, class_code
 from lnltk.sources.findings import some
 from lnltk.sources.spelling import fold, tidy
-from lnltk.sources.tables.numbers import read_number
 
 DECISIONS = ("accept", "keep", "drop")
 
@@ -33,7 +32,7 @@ def changed_entries(review: Review, contents: np.ndarray) -> list[Entry]:
 
 def overtyped_labels(review: Review, labels: Sequence[str], classes: Sequence[str]) -> list[Entry]:
     """The undecided entries where a person has corrected `label` itself, which changes nothing."""
-    names = _ClassNames(classes, allow_new=False)
+    names = ClassNames(classes, allow_new=False)
     return [
         entry
         for entry in review.entries
@@ -46,7 +45,7 @@ def read_decisions(
     review: Review, ids: np.ndarray, classes: Sequence[str], flagged: str | None, new_classes: bool
 ) -> dict[int, str | None]:
     """Each row's new label, or None to drop it. `flagged` decides the undecided flagged rows."""
-    names = _ClassNames(classes, new_classes)
+    names = ClassNames(classes, new_classes)
     asked: dict[int, tuple[str | None, Entry]] = {}
     by_default: dict[int, tuple[str | None, Entry]] = {}
     for entry in review.entries:
@@ -75,7 +74,7 @@ def _check_row(entry: Entry, ids: np.ndarray) -> None:
         )
 
 
-def _outcome(entry: Entry, decision: str | None, names: "_ClassNames") -> str | None:
+def _outcome(entry: Entry, decision: str | None, names: "ClassNames") -> str | None:
     """The new label; None to drop the row, and "" to keep it as it is."""
     if decision and decision not in DECISIONS:
         raise ValueError(
@@ -88,10 +87,7 @@ def _outcome(entry: Entry, decision: str | None, names: "_ClassNames") -> str | 
         return names.typed(entry.new_label)
     if decision != "accept":
         return None if decision == "drop" else ""
-    suggested, shown = names.by_code.get(entry.suggestion), entry.suggested
-    if suggested is None or names.names_another(shown, suggested):
-        return names.typed(shown)  # the person has typed over the suggestion
-    return suggested if not shown or _may_show_as(suggested, shown) else names.typed(shown)
+    return names.accepted(entry)
 
 
 def _may_show_as(written: str, shown: str) -> bool:
@@ -111,23 +107,33 @@ def _may_show_as(written: str, shown: str) -> bool:
 
 
 def _value(text: str) -> float | None:
+    from lnltk.sources.tables.numbers import read_number  # imports pyarrow
+
     number = read_number(text, ".")
     return number[0] if number and not number[1] else None
 
 
-class _ClassNames:
+class ClassNames:
     def __init__(self, classes: Sequence[str], allow_new: bool) -> None:
         self._by_key = {fold(name): name for name in classes}
         self._allow_new = allow_new
         self._by_value: dict[float | None, list[str]] = {}
         for name in classes:
             self._by_value.setdefault(_value(name), []).append(name)
-        self.by_code = {class_code(name): name for name in classes}
+        self._by_code = {class_code(name): name for name in classes}
 
     def names_another(self, shown: str, written: str) -> bool:
         """Whether a cell that held one class now plainly holds another; 007 as 7 does not."""
         is_other = self._by_key.get(fold(shown), written) != written
         return is_other and (_value(shown) is None or _value(shown) != _value(written))
+
+    def accepted(self, entry: Entry) -> str:
+        suggested, shown = self._by_code.get(entry.suggestion), entry.suggested
+        if suggested is None and not shown:
+            raise ValueError("there is no suggestion to accept. Type a class under new_label.")
+        if suggested is None or self.names_another(shown, suggested):
+            return self.typed(shown)  # the person has typed over the suggestion
+        return suggested if not shown or _may_show_as(suggested, shown) else self.typed(shown)
 
     def typed(self, text: str) -> str:
         key = fold(text)

@@ -15,12 +15,18 @@ from lnltk.sources.arrays import from_arrays
 from lnltk.sources.digits import read_digits
 from lnltk.sources.folder import read_folder
 from lnltk.sources.kinds import TABLES, is_table
-from lnltk.sources.mat import read_mat
 from lnltk.sources.npz import read_npz
 from lnltk.sources.options import SourceOptions
 from lnltk.sources.splits import Splitter, own_split
 from lnltk.sources.vision_sets import CIFAR_SETS, HUMAN_SETS, IDX_SETS, read_vision_set
 from lnltk.sources.web_sets import read_clothing1m, read_webvision
+
+
+def _read_mat(path: Path, options: SourceOptions) -> Dataset:
+    from lnltk.sources.mat import read_mat  # imports SciPy
+
+    return read_mat(path, options)
+
 
 NAMED: dict[str, Callable[[SourceOptions], Dataset]] = {
     "digits": read_digits,
@@ -30,7 +36,7 @@ NAMED: dict[str, Callable[[SourceOptions], Dataset]] = {
 }
 BY_SUFFIX: dict[str, Callable[[Path, SourceOptions], Dataset]] = {
     ".npz": read_npz,
-    ".mat": read_mat,
+    ".mat": _read_mat,
 }
 
 

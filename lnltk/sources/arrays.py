@@ -16,7 +16,10 @@ LABEL_KEYS = ("y_train", "votes_train", "true_train", "y_val", "y_test")
 
 
 def from_arrays(arrays: Mapping[str, Any], name: str, minus_one: str | None = None) -> Dataset:
-    arrays = {key: np.asarray(value) for key, value in arrays.items()}
+    arrays = {
+        key: (label_array if key in (*LABEL_KEYS, "classes") else plain_array)(value, key)
+        for key, value in arrays.items()
+    }
     key = _annotation_key(arrays, name)
     splits = [split for split in Split if f"x_{split.name.lower()}" in arrays]
     parts = [split.name.lower() for split in splits]
@@ -55,6 +58,33 @@ def from_arrays(arrays: Mapping[str, Any], name: str, minus_one: str | None = No
     )
 
 
+def plain_array(values: Any, name: str) -> np.ndarray:
+    """A list, a pandas object, a sparse matrix or a tensor as a NumPy array."""
+    if hasattr(values, "toarray"):
+        values = values.toarray()
+    elif hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() else values
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name}: the rows differ in length. Give them all one shape.") from error
+
+
+def label_array(values: Any, name: str) -> np.ndarray:
+    """Numbers or names, with -1 or "" in the place of None and NaN."""
+    labels = plain_array(np.array(values, object) if isinstance(values, list) else values, name)
+    if labels.dtype.kind == "f":
+        return np.where(np.isnan(labels), UNKNOWN, labels)
+    if labels.dtype.kind != "O":
+        return labels
+    import pandas as pd
+
+    is_blank = pd.isna(labels)
+    has_names = any(isinstance(each, str) for each in labels[~is_blank])
+    return plain_array(np.where(is_blank, "" if has_names else UNKNOWN, labels).tolist(), name)
+
+
 def row_numbers(count: int) -> np.ndarray:
     return np.arange(count).astype(f"U{len(str(count))}")
 
@@ -73,8 +103,9 @@ def stack_inputs(parts: Mapping[str, np.ndarray], name: str) -> np.ndarray:
                 f"{name}: rows of {key} are shaped {part.shape[1:]}, but rows of {first} are "
                 f"shaped {parts[first].shape[1:]}. Prepare them in the same way."
             )
-    convert = _features if parts[first].ndim == 2 else _images
-    converted = [convert(part, f"{name}, {key}") for key, part in parts.items()]
+    if parts[first].ndim == 2:
+        return _features(parts, name)
+    converted = [_images(part, f"{name}, {key}") for key, part in parts.items()]
     return converted[0] if len(converted) == 1 else np.concatenate(converted)
 
 
@@ -89,17 +120,24 @@ def candidate_sets(matrix: np.ndarray, where: str) -> Annotation:
     return Annotation.from_candidates(matrix)
 
 
-def _features(array: np.ndarray, where: str) -> np.ndarray:
-    limits.COLUMNS.check(array.shape[1], where)
+def _features(parts: Mapping[str, np.ndarray], name: str) -> np.ndarray:
+    first, *others = parts.values()
+    limits.COLUMNS.check(first.shape[1], name)
     with np.errstate(over="ignore"):
-        features = array.astype(np.float32, copy=False)
-    if not (finite := np.isfinite(features)).all():
-        row, column = np.unravel_index(finite.argmin(), finite.shape)
-        raise InputError(
-            f"{where}, row {row}, column {column}: {array[row, column]} is not a finite 32-bit "
-            f"number ({finite.size - finite.sum()} such in all). Fill in or remove those values."
-        )
-    return features
+        joined = np.concatenate([first, *others], dtype=np.float32) if others else first
+        features = np.ascontiguousarray(joined, np.float32)
+    # The extremes show any NaN or infinity, without a mask as large as the data.
+    if np.isfinite([features.min(initial=0), features.max(initial=0)]).all():
+        return features
+    finite = np.isfinite(features)
+    row, column = np.unravel_index(finite.argmin(), finite.shape)
+    starts = np.cumsum([0, *map(len, parts.values())])
+    place = np.searchsorted(starts, row, side="right") - 1
+    key, row = list(parts)[place], row - starts[place]
+    raise InputError(
+        f"{name}, {key}, row {row}, column {column}: {parts[key][row, column]} is not a finite "
+        f"32-bit number ({finite.size - finite.sum()} such in all). Fill in or remove those values."
+    )
 
 
 def _images(array: np.ndarray, where: str) -> np.ndarray:

@@ -12,20 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from lnltk.artifacts import UNKNOWN, Annotation, Dataset
+from lnltk.artifacts import Annotation, Dataset
 from lnltk.errors import InputError, RunError
 from lnltk.files import check_output, replacing, require_file
-from lnltk.sources.arrays import LABEL_KEYS
-from lnltk.sources.class_list import ClassList
 from lnltk.sources.fingerprints import row_fingerprints
 from lnltk.sources.folder import Layout, read_folder, walk
-from lnltk.sources.kinds import has_suffix, is_table
+from lnltk.sources.in_memory import stored_labels
+from lnltk.sources.kinds import has_suffix, is_frame, is_table
 from lnltk.sources.npz import load_arrays, read_npz
 from lnltk.sources.options import SourceOptions
 from lnltk.sources.spelling import fold
 from lnltk.sources.tables.formats import copy_suffixes, write_copy
 from lnltk.sources.tables.labelled import Labelled, read_labelled
 from lnltk.sources.tables.table import Edits
+from lnltk.sources.tables.typed import edit_frame
 
 Changes = Mapping[int, str | None]  # a row's new label, or None to drop it
 
@@ -40,13 +40,16 @@ class Correctable:
     classes: tuple[str, ...]
     annotation: Annotation
     fingerprints: np.ndarray
-    write: Callable[[Changes], None]
+    write: Callable[[Changes], Any]  # returns the copy, if it goes to no file
 
 
-def open_for_correction(source: Any, out: Path, options: SourceOptions) -> Correctable:
+def open_for_correction(source: Any, out: Path | None, options: SourceOptions) -> Correctable:
     """Check that `out` suits the source, and read what a review file is matched against."""
-    if is_table(source):
-        _check_file_output(out, copy_suffixes(source), source, options.votes)
+    if out is None and not is_frame(source):
+        raise InputError("Only a data frame is corrected in memory. Name the copy with out=.")
+    if out is None or is_table(source):
+        if out is not None:
+            _check_file_output(out, copy_suffixes(source), source, options.votes)
         labelled = read_labelled(source, options)
         labelled.table.findings.stop_if_problems()
         write = partial(_write_table, source, out, labelled, options)
@@ -89,8 +92,8 @@ def _check_folder_output(out: Path, source: Path) -> None:
 
 
 def _write_table(
-    source: Any, out: Path, labelled: Labelled, options: SourceOptions, changes: Changes
-) -> None:
+    source: Any, out: Path | None, labelled: Labelled, options: SourceOptions, changes: Changes
+) -> Any:
     table, column = labelled.table, labelled.column("label")
     if column is None:
         names = (FINAL_LABEL + (f"_{number}" if number > 1 else "") for number in count(1))
@@ -101,9 +104,11 @@ def _write_table(
     places = zip(table.places.tolist(), labelled.item_of_row.tolist(), strict=True)
     by_place = {place: changes[item] for place, item in places if item in changes}
     labels = {place: label for place, label in by_place.items() if label is not None}
-    write_copy(
-        source, out, table, Edits(column, labels, frozenset(by_place.keys() - labels)), options
-    )
+    edits = Edits(column, labels, frozenset(by_place.keys() - labels))
+    if out is None:
+        return edit_frame(source, table, edits)
+    write_copy(source, out, table, edits, options)
+    return None
 
 
 def _write_npz(
@@ -119,7 +124,7 @@ def _write_npz(
         arrays["candidates_train"][rows] = 0
         arrays["candidates_train"][rows, classes] = 1
     else:
-        stored = _stored_labels(arrays, options)
+        stored = stored_labels(arrays, options)
         key = "y_train" if "y_train" in arrays else FINAL_LABEL
         if key == FINAL_LABEL:
             arrays[key] = np.array([stored[each] for each in dataset.train_annotation.labels()])
@@ -139,14 +144,6 @@ def _write_npz(
     with replacing(out) as draft, draft.open("wb") as file:
         named: dict[str, Any] = {spelled.get(key, key): array for key, array in arrays.items()}
         np.savez(file, **named)
-
-
-def _stored_labels(arrays: dict[str, np.ndarray], options: SourceOptions) -> dict[int, Any]:
-    """The value that stands for each class in this archive, and for no class."""
-    labels = {key: arrays[key] for key in LABEL_KEYS if key in arrays}
-    classes = ClassList.of(labels, arrays.get("classes"), None, "", options.minus_one)
-    stored = {index: value for value, index in classes.index_of.items()}
-    return stored | {UNKNOWN: "" if isinstance(stored[0], str) else UNKNOWN}
 
 
 def _write_folder(source: Path, out: Path, dataset: Dataset, changes: Changes) -> None:

@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +18,13 @@ def fingerprints(rows: Iterable[bytes]) -> np.ndarray:
     return np.array([fingerprint(row) for row in rows], "U12")
 
 
+def input_fingerprints(dataset: Dataset) -> np.ndarray:
+    """Of each row's features, image and texts, whatever its label, name or place."""
+    parts: list[Any] = [dataset.features, dataset.images, *dataset.texts]
+    rows = zip(*(part for part in parts if part is not None), strict=True)
+    return np.array([hashlib.sha256(b"\0".join(map(bytes, row))).hexdigest()[:32] for row in rows])
+
+
 def row_fingerprints(dataset: Dataset) -> np.ndarray:
     """The reader's fingerprints or, for sources that are arrays, those of inputs and marks."""
     if dataset.fingerprints is not None:
@@ -23,9 +32,9 @@ def row_fingerprints(dataset: Dataset) -> np.ndarray:
     inputs = dataset.images if dataset.features is None else dataset.features
     assert inputs is not None
     marks = dataset.annotation
-    starts = np.searchsorted(marks.rows, np.arange(len(marks) + 1))
-    said = np.stack([marks.classes, marks.annotators], axis=1).astype("<i4")
+    pairs = np.stack([marks.classes, marks.annotators], axis=1).astype("<i4")
+    starts = np.searchsorted(marks.rows, np.arange(len(marks) + 1)) * 2 * pairs.itemsize
+    said, bounds = pairs.tobytes(), pairwise(starts.tolist())
     return fingerprints(
-        bytes(row) + said[start:stop].tobytes()
-        for row, start, stop in zip(inputs, starts[:-1], starts[1:], strict=True)
+        bytes(row) + said[start:stop] for row, (start, stop) in zip(inputs, bounds, strict=True)
     )

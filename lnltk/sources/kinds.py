@@ -27,3 +27,15 @@ def has_suffix(source: object, *suffixes: str) -> bool:
 
 def is_table(source: object) -> bool:
     return is_frame(source) or has_suffix(source, *TABLES)
+
+
+def copy_name(source: str) -> str | None:
+    """A name for the copy that `apply` would make, or None if it cannot correct this source."""
+    path = Path(source)
+    if path.is_dir():
+        folder = path if path.name not in ("", "..") else path.resolve()
+        return f"{folder}-corrected"
+    if not has_suffix(source, ".npz", *TABLES):
+        return None
+    suffix = ".xlsx" if has_suffix(source, ".xlsb", ".xls", ".ods") else path.suffix
+    return f"{path.stem}-corrected{suffix}"

@@ -6,18 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from lnltk.artifacts import Dataset, Tree
 from lnltk.errors import InputError
 from lnltk.files import require_file
 from lnltk.sources import is_named, read_source
-from lnltk.sources.arrays import row_numbers, stack_inputs
+from lnltk.sources.arrays import plain_array, row_numbers, stack_inputs
 from lnltk.sources.findings import some
 from lnltk.sources.folder import read_new_images
+from lnltk.sources.in_memory import as_frame
 from lnltk.sources.kinds import IMAGES, has_suffix, is_frame, is_table
 from lnltk.sources.npz import load_arrays
-from lnltk.sources.options import SourceOptions
+from lnltk.sources.options import ROLES, SourceOptions
 from lnltk.sources.unlabelled import unlabelled
 
 
@@ -28,6 +27,9 @@ def read_new_rows(source: Any, preprocessing: Tree, options: SourceOptions) -> D
     if preprocessing.get("source") == "table":
         from lnltk.sources.tables.reader import replay_table
 
+        is_numbered = all(name.isdigit() for name, role in preprocessing["roles"] if role in ROLES)
+        if is_numbered and not isinstance(source, str | os.PathLike | Mapping):
+            source = as_frame(source)
         if is_table(source):
             return replay_table(source, preprocessing, options)
         if columns := [each["name"] for each in preprocessing["columns"]]:
@@ -58,11 +60,7 @@ def _from_arrays(arrays: Mapping[str, Any], name: str) -> Dataset:
         raise InputError(
             f"{name} needs x, or x_train, x_val or x_test. It holds: {some([*arrays])}."
         )
-    try:
-        parts = {key: np.asarray(arrays[key]) for key in keys}
-    except ValueError as error:
-        raise InputError(f"{name}: the rows differ in length. Give them all one shape.") from error
-    inputs = stack_inputs(parts, name)
+    inputs = stack_inputs({key: plain_array(arrays[key], name) for key in keys}, name)
     if not len(inputs):
         raise InputError(f"{name} has no rows.")
     return replace(

@@ -1,7 +1,9 @@
 """`apply`: the decisions in a review file become a corrected copy of the source."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
+
+from pandas import DataFrame
 
 from lnltk.errors import InputError
 from lnltk.files import PathLike, check_output, write_text
@@ -21,32 +23,52 @@ from lnltk.sources.findings import counted, printable, some
 from lnltk.stages.ingest import Data
 
 
+@overload
 def apply(
     source: Data,
-    review: PathLike,
+    review: PathLike | DataFrame,
     out: PathLike,
     *,
     flagged: str | None = None,
     new_classes: bool = False,
     **options: Any,
-) -> dict[str, Any]:
-    """Write the copy at `out`, and the log of its changes beside it.
+) -> dict[str, Any]: ...
 
-    `flagged`, "accept" or "drop", decides every flagged row that has no decision. `options` are
-    needed only if the review file has left the folder that `audit` wrote it to.
+
+@overload
+def apply(
+    source: DataFrame,
+    review: PathLike | DataFrame,
+    *,
+    flagged: str | None = None,
+    new_classes: bool = False,
+    **options: Any,
+) -> DataFrame: ...
+
+
+def apply(
+    source: Data,
+    review: PathLike | DataFrame,
+    out: PathLike | None = None,
+    *,
+    flagged: str | None = None,
+    new_classes: bool = False,
+    **options: Any,
+) -> Any:
+    """Write the copy at `out` and the log of its changes beside it, and return their counts.
+
+    Without `out`, return a corrected copy of a data frame. `flagged`, "accept" or "drop", decides
+    every flagged row that has no decision. `options` are needed only if the review has been parted
+    from its audit, and for votes in a data frame.
     """
     if flagged not in (None, "accept", "drop"):
         raise InputError(f"--flagged takes accept or drop, not {flagged!r}.")
-    out = Path(out)
+    out = None if out is None else Path(out)
     entries, audited = read_review(review), read_audited_source(review)
     stated = (audited.options if audited else {}) | SourceOptions(**options).given()
     if isinstance(source, str | Path) and not Path(source).exists():
         raise InputError(f"{source} does not exist. Give the file or folder that was audited.")
-    is_folder = isinstance(source, str | Path) and Path(source).is_dir()
-    change_log = out.parent / f"{out.resolve().name if is_folder else out.stem}.changes.csv"
-    check_output(change_log, source, review, stated.get("votes"))
-    if not is_folder:
-        check_output(out, review)
+    change_log = out and _check_outputs(out, source, review, stated.get("votes"))
     opened = open_for_correction(source, out, SourceOptions(**stated))
     _require_unchanged(opened, entries, audited.content_hash if audited else None)
 
@@ -58,10 +80,12 @@ def apply(
         log.warning(f"note: `label` was edited on {places}. Only `new_label` changes a row.")
     if not changes:
         log.warning(
-            f"note: nothing in {review} asks for a change. Type accept or drop under `decision`, "
-            "or a class under `new_label`, or give --flagged accept."
+            f"note: nothing in {entries.findings.name} asks for a change. Type accept or drop "
+            "under `decision`, or a class under `new_label`, or give --flagged accept."
         )
-    opened.write(changes)
+    corrected = opened.write(changes)
+    if change_log is None:
+        return corrected
     lines = [
         (str(opened.ids[row]), "dropped" if label is None else "relabelled", old[row], label or "")
         for row, label in changes.items()
@@ -75,6 +99,16 @@ def apply(
         "copy": str(out),
         "change_log": str(change_log),
     }
+
+
+def _check_outputs(out: Path, source: object, *inputs: object) -> Path:
+    """Return where the log of changes goes."""
+    is_folder = isinstance(source, str | Path) and Path(source).is_dir()
+    change_log = out.parent / f"{out.resolve().name if is_folder else out.stem}.changes.csv"
+    check_output(change_log, source, *inputs)
+    if not is_folder:
+        check_output(out, *inputs)
+    return change_log
 
 
 def _require_unchanged(opened: Correctable, review: Review, audited_hash: str | None) -> None:

@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from lnltk.reports.review import COLUMNS, write_review
+from lnltk.reports.review import COLUMNS
+from lnltk.reports.sheet import Sheet, carry_decisions
 from lnltk.sources import SourceOptions
 from lnltk.stages.apply import apply
 from lnltk.stages.ingest import read_dataset
@@ -39,15 +40,18 @@ def audit(source, suggest, review="audit/review.csv", **options):
     options = SourceOptions(**options)
     dataset = read_dataset(source, options)
     rows = np.arange(len(dataset.train_rows))
-    return write_review(
-        review,
+    earlier = carry_decisions(Path(review), dataset) if Path(review).exists() else {}
+    sheet = Sheet.of(
         dataset,
         suggested=np.full(len(rows), dataset.classes.index(suggest)),
         p_wrong=1 / (rows + 1),
         flagged=rows < 2,
-        reasons=["-reason"] * len(rows),
+        reasons=np.full(len(rows), "-reason", object),
         options=options,
+        earlier=earlier,
     )
+    sheet.write(Path(review), home=Path(review).parent)
+    return len(earlier)
 
 
 def load(path="audit/review.csv"):

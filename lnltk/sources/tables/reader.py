@@ -18,6 +18,7 @@ from lnltk.sources.tables.roles import LEFT_OUT, assign_roles
 from lnltk.sources.unlabelled import unlabelled
 
 _OPTIONS = ("label", "id", "truth", "votes", "annotator", "ignore", "role", "blank", "minus_one")
+_QUOTED_COLUMNS = 30
 
 
 def read_table(source: Any, options: SourceOptions, split: Splitter) -> Dataset:
@@ -56,8 +57,10 @@ def read_table(source: Any, options: SourceOptions, split: Splitter) -> Dataset:
     if width and images is not None:
         findings.notes.append("Training uses the images beside the other columns after `embed`.")
     findings.log_notes()
+    quoted = sorted(encodings, key=lambda each: each["role"] != "text")[:_QUOTED_COLUMNS]
     return replace(
         dataset,
+        excerpt={each["name"]: table.columns[each["name"]] for each in quoted},
         features=encoding.encode(values, encodings, len(table)) if width else None,
         texts=[read_texts(values[each["name"]]) for each in encodings if each["role"] == "text"],
         preprocessing={

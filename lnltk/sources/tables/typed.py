@@ -52,16 +52,34 @@ def read_frame(frame: pd.DataFrame) -> Table:
     return from_arrow(list(frame.columns), columns, np.arange(len(frame)), FRAME_NAME, "row")
 
 
-def rewrite_frame(frame: pd.DataFrame, out: Path, table: Table, edits: Edits) -> None:
-    frame = _with_named_index(frame).reset_index(drop=True)
+def edit_frame(frame: pd.DataFrame, table: Table, edits: Edits) -> pd.DataFrame:
+    """A copy with the same index and, where the new labels allow it, the same types."""
+    flat = _with_named_index(frame)
     position = table.positions.get(edits.column)
-    name = edits.column if position is None else frame.columns[position]
-    values = [None] * len(frame) if position is None else frame[name].tolist()
-    example = next(iter(pd.Series(values, dtype=object).dropna()), "")
+    name = edits.column if position is None else flat.columns[position]
+    if position is not None and name not in frame.columns:
+        raise InputError(f"{FRAME_NAME} has its labels in its index. Use reset_index() first.")
+    old = pd.Series([None] * len(frame)) if position is None else flat.iloc[:, position]
+    values, example = old.tolist(), next(iter(old.dropna()), "")
     for row, label in edits.labels.items():
         values[row] = typed_like(label, example)
-    frame[name] = values
-    frame = frame.drop(index=list(edits.dropped))
+    kind = None if position is None else old.dtype
+    if isinstance(kind, pd.CategoricalDtype):
+        added = pd.Index(values).dropna().difference(kind.categories)
+        kind = old.cat.add_categories(added).dtype
+    try:
+        new = pd.Series(values, dtype=kind)
+    except (ValueError, TypeError, OverflowError):
+        new = pd.Series(values)
+    # Casting to bool turns any name into True.
+    is_faithful = all(new.iloc[row] == values[row] for row in edits.labels)
+    edited = frame.copy()
+    edited[name] = (new if is_faithful else pd.Series(values)).set_axis(frame.index)
+    return edited.iloc[~np.isin(np.arange(len(frame)), list(edits.dropped))]
+
+
+def rewrite_frame(frame: pd.DataFrame, out: Path, table: Table, edits: Edits) -> None:
+    frame = edit_frame(_with_named_index(frame), table, edits)
     if out.suffix.lower() == ".csv":
         frame.to_csv(out, index=False)
         return

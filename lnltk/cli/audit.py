@@ -1,0 +1,154 @@
+"""The practitioner's commands: audit, apply and predict."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import textwrap
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lnltk.cli.options import Device, Seed
+from lnltk.cli.show import show
+from lnltk.cli.source_flags import SPELLING_FLAGS, Source, TestFraction, ValFraction, source_flags
+from lnltk.cli.sources import Encoder, Size
+
+if TYPE_CHECKING:
+    from lnltk.stages.audit import Audit
+
+commands = typer.Typer()
+
+_WIDEST_TEXT = 100
+
+
+class Verdict(StrEnum):
+    ACCEPT = "accept"
+    DROP = "drop"
+
+
+@commands.command(rich_help_panel="Your own data")
+@source_flags()
+def audit(
+    source: Source,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for the results.")
+    ],
+    val_fraction: ValFraction = 0,
+    test_fraction: TestFraction = 0,
+    encoder: Encoder = None,
+    size: Size = None,
+    text_encoder: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The model for text, or none for plain word features."),
+    ] = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    **options: Any,
+) -> None:
+    """Find the wrong labels in a table, a folder of images or arrays, and train a model."""
+    from lnltk.stages.audit import audit
+
+    result = audit(
+        source,
+        out=out,
+        val_fraction=val_fraction,
+        test_fraction=test_fraction,
+        encoder=encoder,
+        text_encoder=text_encoder,
+        size=size,
+        seed=seed,
+        device=device,
+        **options,
+    )
+    if result.columns:
+        _print_roles(result.columns)
+    _print_wrapped(result.verdict.headline)
+    for sentence in result.verdict.details:
+        _print_wrapped(sentence, "  - ")
+    print("\nNext:")
+    show({f"  {step}": how for step, how in _next_steps(result, source, out).items()})
+
+
+def _print_roles(columns: dict[str, str]) -> None:
+    by_role: dict[str, list[str]] = {}
+    for name, role in columns.items():
+        by_role.setdefault(role, []).append(name)
+    print("Columns:")
+    width = max(len(role.partition(":")[0]) for role in by_role)
+    for role, names in by_role.items():
+        role, _, why = role.partition(": ")
+        _print_wrapped(", ".join(names) + f" ({why})" * bool(why), f"  {role:<{width}}  ")
+    print()
+
+
+def _print_wrapped(text: str, lead: str = "") -> None:
+    from lnltk.sources.findings import printable
+
+    width = max(40, min(shutil.get_terminal_size((_WIDEST_TEXT, 0)).columns, _WIDEST_TEXT))
+    indents: dict[str, Any] = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
+    print(textwrap.fill(printable(text), width, break_on_hyphens=False, **indents))
+
+
+def _next_steps(result: "Audit", source: str, out: Path) -> dict[str, str]:
+    from lnltk.sources.kinds import copy_name
+
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    review, steps = str(out / "review.csv"), {"Read": str(out / "report.html")}
+    has_doubts = any(result.summary[key] for key in ("flagged", "unlabelled", "conflicting_rows"))
+    if has_doubts and (copy := copy_name(source)):
+        steps["Decide"] = f"in {review}: type accept, keep or drop under `decision`"
+        steps["Apply"] = join(["lnltk", "apply", source, review, "-o", copy])
+    if result.summary["trustworthy"]:
+        model = str(out / "model.h5")
+        steps["Predict"] = join(["lnltk", "predict", model, "NEW_DATA", "-o", "predictions.csv"])
+    return steps
+
+
+@commands.command(rich_help_panel="Your own data")
+@source_flags()
+def apply(
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="What was audited.")],
+    review: Annotated[Path, typer.Argument(metavar="REVIEW", help="The filled-in review file.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The corrected copy to write.")],
+    flagged: Annotated[
+        Verdict | None, typer.Option(help="Decide so for every flagged row that has no decision.")
+    ] = None,
+    new_classes: Annotated[
+        bool, typer.Option("--new-classes", help="Allow new labels that are not yet classes.")
+    ] = False,
+    **options: Any,
+) -> None:
+    """Write a corrected copy of a source, and a log of the changes.
+
+    The flags for reading the source are needed only if the review file has left its folder.
+    """
+    from lnltk.stages.apply import apply
+
+    show(apply(source, review, out, flagged=flagged, new_classes=new_classes, **options))
+
+
+@commands.command(rich_help_panel="Your own data")
+@source_flags("id", "root", "skip_bad_images", *SPELLING_FLAGS)
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A checkpoint.")],
+    source: Annotated[
+        str,
+        typer.Argument(metavar="SOURCE", help="A table, images, an .npz file or a dataset."),
+    ],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The .csv or .parquet file to write.")],
+    all_classes: Annotated[
+        bool, typer.Option("--all-classes", help="Add each class's probability.")
+    ] = False,
+    device: Device = "auto",
+    **options: Any,
+) -> None:
+    """Label new rows or images with a trained model."""
+    from lnltk.stages.predict import predict
+
+    predictions = predict(model, source, out, all_classes=all_classes, device=device, **options)
+    show(
+        {"rows": len(predictions), "labels": predictions["label"].value_counts().head(20).to_dict()}
+    )

@@ -1,0 +1,121 @@
+"""A posterior mask read beside its dataset: what is said of each training row, and why."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from lnltk.artifacts import UNKNOWN, Annotation, Dataset, Kind, Mask
+from lnltk.sources.fingerprints import input_fingerprints
+
+# An unflagged row at least this doubtful is told what else it may be.
+_WORTH_A_LOOK = 0.25
+# Where a table has this few distinct rows, equal ones are coincidences and not copies.
+_FEW_DISTINCT_ROWS, _FEW_DISTINCT_SHARE = 100, 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """Arrays run over the N training rows."""
+
+    dataset: Dataset  # before any embedding, so that it can be shown
+    details: dict[str, Any]
+    labels: np.ndarray  # the label or majority vote; UNKNOWN for sets and blanks
+    suggested: np.ndarray  # UNKNOWN where there is nothing to go by
+    p_wrong: np.ndarray  # NaN for blanks
+    flagged: np.ndarray
+
+    @classmethod
+    def of(cls, dataset: Dataset, mask: Mask) -> Self:
+        annotation = dataset.train_annotation
+        labels, is_blank = annotation.labels(), annotation.kinds == Kind.BLANK
+        suggested = mask.predictions[0] if mask.details["trustworthy"] else labels
+        p_wrong = np.where(is_blank, np.nan, mask.scores[0].astype(np.float64))
+        return cls(dataset, mask.details, labels, suggested, p_wrong, ~mask.reliable[0])
+
+    @property
+    def annotation(self) -> Annotation:
+        return self.dataset.train_annotation
+
+    @property
+    def trustworthy(self) -> bool:
+        return bool(self.details["trustworthy"])
+
+    @cached_property
+    def class_counts(self) -> np.ndarray:
+        return np.bincount(self.labels[self.labels != UNKNOWN], minlength=len(self.dataset.classes))
+
+    @cached_property
+    def copies(self) -> np.ndarray:
+        """A number that duplicates share."""
+        if self.dataset.images is not None:
+            # Equal images need not be embedded equally to the last bit.
+            contents = input_fingerprints(self.dataset)[self.dataset.train_rows]
+            return np.unique(contents, return_inverse=True)[1]
+        groups = self.details["duplicate_groups"]
+        is_coarse = groups.max() < min(_FEW_DISTINCT_ROWS, _FEW_DISTINCT_SHARE * len(groups))
+        return np.arange(len(groups)) if is_coarse and not self.dataset.texts else groups
+
+    @cached_property
+    def conflicting(self) -> np.ndarray:
+        """Whether a row has a label, and a duplicate with another."""
+        labelled, class_count = self.labels != UNKNOWN, len(self.dataset.classes)
+        pairs = np.unique((self.copies * class_count + self.labels)[labelled])
+        distinct_labels = np.bincount(pairs // class_count, minlength=len(self.labels))
+        return labelled & (distinct_labels[self.copies] > 1)
+
+    @cached_property
+    def reasons(self) -> np.ndarray:
+        """A short phrase or two per row; empty where there is nothing to say."""
+        marks, names = self.annotation, np.array([*self.dataset.classes, ""], object)
+        reasons = np.full(len(marks), "", object)
+
+        def add(applies: np.ndarray, phrase: Any) -> None:
+            said = reasons[applies]
+            reasons[applies] = np.where(said == "", said, said + "; ") + phrase
+
+        is_blank, is_set = marks.kinds == Kind.BLANK, marks.kinds == Kind.CANDIDATES
+        is_split, is_tied = self._disputes()
+        judgeable = np.bincount(marks.rows, ~self.details["too_few"][marks.classes], len(marks))
+        too_few = ~is_blank & (
+            (judgeable == 0) | np.r_[self.details["too_few"], False][self.labels]
+        )
+        add(is_blank, "blank label")
+        add(self.conflicting, "duplicate with another label")
+        add(is_tied, "votes tied")
+        add(is_split & ~is_tied, "votes differ")
+        add(is_set & ~self.flagged, "several candidates")
+        add(too_few, "too few to judge")
+        if not self.trustworthy:
+            add(~is_blank & ~too_few, "cannot be judged")
+            return reasons
+        is_pointed = self.flagged | is_blank | (is_set & ~too_few)
+        add(is_pointed, ("looks like " + names)[self.suggested[is_pointed]])
+        doubted = ~is_pointed & ~too_few & (self.p_wrong >= _WORTH_A_LOOK)
+        others = self.details["probs"][doubted]
+        others[np.arange(len(others)), self.labels[doubted]] = -1
+        add(doubted, ("might be " + names)[others.argmax(axis=1)])
+        return reasons
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "rows": len(self.labels),
+            "flagged": int(self.flagged.sum()),
+            "estimated_noise_rate": float(self.details["noise_rate"]),
+            "trustworthy": self.trustworthy,
+            "classes": len(self.dataset.classes),
+            "unlabelled": int((self.annotation.kinds == Kind.BLANK).sum()),
+            "conflicting_rows": int(self.conflicting.sum()),
+            "agreement": float(self.details["agreement"]),
+            "chance_agreement": float(self.details["chance_agreement"]),
+        }
+
+    def _disputes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Whether a row's votes differ, and whether they have no single winner."""
+        has_votes = self.annotation.kinds == Kind.VOTES
+        if not has_votes.any():
+            return has_votes, has_votes
+        counts = self.annotation.matrix()
+        winners = (counts == counts.max(axis=1, keepdims=True)).sum(axis=1)
+        return has_votes & ((counts > 0).sum(axis=1) > 1), has_votes & (winners > 1)

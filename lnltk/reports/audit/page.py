@@ -1,0 +1,42 @@
+"""report.html: one file that needs no network and runs no script."""
+
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Any
+
+import jinja2
+
+from lnltk import __version__
+from lnltk.reports.audit import sections
+from lnltk.reports.audit.assessment import Assessment
+from lnltk.reports.audit.verdict import Verdict, percent
+
+
+def render_page(assessment: Assessment, verdict: Verdict, summary: Mapping[str, Any]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: (files(__package__) / name).read_text("utf-8")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": percent, "count": "{:,}".format}
+    dataset = assessment.dataset
+    page = environment.get_template("page.html").render(
+        source=PurePath(dataset.name).name or dataset.name,
+        version=__version__,
+        verdict=verdict,
+        summary=summary,
+        has_images=dataset.images is not None,
+        suspects=sections.suspects(assessment),
+        blanks=sections.blanks(assessment),
+        classes=sections.classes(assessment),
+        confusion=sections.confusion(assessment),
+        conflicts=sections.conflicts(assessment),
+        annotators=sections.annotators(assessment),
+        roles=sections.roles(assessment),
+        notes=dataset.preprocessing.get("notes", []),
+    )
+    # A file name that is not Unicode has no UTF-8.
+    return page.lstrip().encode(errors="replace").decode()

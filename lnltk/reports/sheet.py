@@ -1,0 +1,167 @@
+"""Writing the review file, with the decisions that were typed into an earlier one."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from itertools import chain, count
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from lnltk.artifacts import Dataset
+from lnltk.errors import InputError
+from lnltk.files import replacing, to_json, write_text
+from lnltk.progress import log
+from lnltk.reports.decisions import ClassNames
+from lnltk.reports.review import (
+    COLUMNS,
+    PATH_OPTIONS,
+    AuditedSource,
+    Entry,
+    class_code,
+    csv_text,
+    defuse,
+    label_texts,
+    read_review,
+    record_path,
+    source_hash,
+)
+from lnltk.sources.arrays import row_numbers
+from lnltk.sources.findings import counted, some
+from lnltk.sources.fingerprints import row_fingerprints
+from lnltk.sources.options import SourceOptions
+from lnltk.sources.spelling import plain
+
+_DECIMALS = 4
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The review file's content: the training rows, most suspect first."""
+
+    rows: np.ndarray  # their places in the source
+    columns: dict[str, np.ndarray]
+    audited: AuditedSource
+    paths: dict[str, Path]  # the options that name other files
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        *,
+        suggested: np.ndarray,
+        p_wrong: np.ndarray,
+        flagged: np.ndarray,
+        reasons: np.ndarray,
+        options: SourceOptions,
+        earlier: Mapping[int, Entry],
+    ) -> Self:
+        """The arrays run over the training rows, with UNKNOWN or NaN where nothing can be said."""
+        order = np.argsort(-np.nan_to_num(p_wrong, nan=-1), kind="stable")
+        rows, suggested = dataset.train_rows[order], suggested[order]
+        names = np.array([*dataset.classes, ""], object)
+        codes = np.array([class_code(name) for name in names], object)[suggested]
+        contents = row_fingerprints(dataset)
+        parts = zip(contents[rows].tolist(), rows.tolist(), codes.tolist(), strict=True)
+        columns = {
+            "id": dataset.ids[rows],
+            "label": np.array(label_texts(dataset.annotation, dataset.classes), object)[rows],
+            "suggested": names[suggested],
+            "p_wrong": p_wrong[order],
+            "flagged": flagged[order],
+            "reason": reasons[order],
+            **_typed_columns(rows, codes, earlier, dataset.classes),
+            "fingerprint": np.array([f"r{each}-{row}-{code}" for each, row, code in parts], object),
+        }
+        known = {each.name for each in fields(SourceOptions)}
+        stated = {key: value for key, value in dataset.provenance.settings.items() if key in known}
+        audited = AuditedSource(
+            stated | options.settings(), source_hash(contents, dataset.annotation)
+        )
+        paths = {name: getattr(options, name) for name in PATH_OPTIONS}
+        paths = {name: path for name, path in paths.items() if isinstance(path, Path)}
+        return cls(rows, columns, audited, paths)
+
+    def write(self, path: Path, home: Path) -> None:
+        """Write the file and the record of its source, which will both lie in `home`."""
+        relative = {
+            name: Path(os.path.relpath(each.resolve(), home.resolve())).as_posix()
+            for name, each in self.paths.items()
+        }
+        record = replace(self.audited, options=self.audited.options | relative)
+        write_text(record_path(path), to_json(vars(record)))
+        write_text(path, csv_text(chain([COLUMNS], zip(*map(self._cells, COLUMNS), strict=True))))
+
+    def _cells(self, name: str) -> list[str]:
+        values = self.columns[name]
+        if name == "p_wrong":
+            distinct, codes = np.unique(values.round(_DECIMALS), return_inverse=True)
+            texts = [f"{share:.{_DECIMALS}f}".replace("nan", "") for share in distinct.tolist()]
+            return np.array(texts, object)[codes].tolist()
+        if name == "flagged":
+            return np.array(["false", "true"], object)[values.astype(int)].tolist()
+        cells = values.tolist()
+        if name == "fingerprint":
+            return cells
+        risky = {cell: safe for cell in set(cells) if (safe := defuse(cell)) is not cell}
+        return [risky.get(cell, cell) for cell in cells] if risky else cells
+
+
+def _typed_columns(
+    rows: np.ndarray, codes: np.ndarray, earlier: Mapping[int, Entry], classes: Sequence[str]
+) -> dict[str, np.ndarray]:
+    decisions, new_labels = np.full((2, len(rows)), "", object)
+    names = ClassNames(classes if earlier else (), allow_new=True)
+    for place in np.flatnonzero(np.isin(rows, list(earlier))).tolist():
+        entry = earlier[rows[place]]
+        decisions[place], new_labels[place] = entry.decision, entry.new_label
+        if plain(entry.decision) == "accept" and not entry.new_label:
+            # What was accepted is the earlier suggestion, or the class typed over it.
+            with suppress(ValueError):  # nothing was suggested
+                accepted = names.accepted(entry)
+                new_labels[place] = "" if class_code(accepted) == codes[place] else accepted
+    return {"decision": decisions, "new_label": new_labels}
+
+
+def carry_decisions(path: Path, dataset: Dataset) -> dict[int, Entry]:
+    """An earlier file's decisions, by row. If any has no row, the file is kept under a new name."""
+    try:
+        review = read_review(path)
+    except InputError:
+        _set_aside(path, "could not be read")
+        return {}
+    rows, contents = dataset.train_rows.tolist(), row_fingerprints(dataset).tolist()
+    labels = label_texts(dataset.annotation, dataset.classes)
+    copies = Counter(contents)
+    by_content = {contents[row]: row for row in rows if copies[contents[row]] == 1}
+    # A row that has been edited is still the same row if it has an id of its own.
+    has_ids = not np.array_equal(dataset.ids, row_numbers(len(contents)))
+    by_id = {(str(dataset.ids[row]), labels[row]): row for row in rows} if has_ids else {}
+    in_place = {(contents[row], row): row for row in rows}
+    decided = [entry for entry in review.entries if entry.is_decided]
+    carried: dict[int, Entry] = {}
+    for entry in decided:
+        matches = (
+            in_place.get((entry.content, entry.row)),
+            by_content.get(entry.content),
+            by_id.get((entry.id, entry.label)),
+        )
+        if (row := next((each for each in matches if each is not None), None)) is not None:
+            carried.setdefault(row, entry)
+    if lost := len(decided) - len(carried):
+        _set_aside(path, f"has {counted(lost, 'decision')} on rows that have changed or gone")
+    elif review.extra_columns:
+        _set_aside(path, f"has columns of its own ({some(review.extra_columns)})")
+    return carried
+
+
+def _set_aside(path: Path, reason: str) -> None:
+    names = (path.with_stem(f"{path.stem}.earlier-{number}") for number in count(1))
+    copy = next(name for name in names if not name.exists())
+    with replacing(copy) as draft:
+        shutil.copyfile(path, draft)
+    log.warning(f"note: the earlier {path.name} {reason}, so it is kept as {copy.name}.")

@@ -1,0 +1,93 @@
+"""Rows and labels as Python users hold them: X and y, in any of their usual types."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lnltk.artifacts import UNKNOWN, Dataset
+from lnltk.errors import InputError
+from lnltk.sources.arrays import LABEL_KEYS, label_array, plain_array
+from lnltk.sources.class_list import ClassList
+from lnltk.sources.kinds import is_frame
+from lnltk.sources.options import SourceOptions
+
+
+def as_source(rows: Any, y: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Join rows and their labels into arrays or, if they need encoding, a data frame."""
+    is_whole = isinstance(rows, str | os.PathLike | Mapping | Dataset)
+    if y is None:
+        if not is_whole and not is_frame(rows):
+            raise InputError("The rows have no labels. Write audit(X, y).")
+        return rows, options
+    if isinstance(y, str | os.PathLike):
+        raise InputError(
+            f"The second argument is the labels, not {str(y)!r}. Name a column with label=, or "
+            "the folder for the results with out=."
+        )
+    if is_whole or "label" in options:
+        raise InputError("The labels are given twice: in y, and in the source. Leave y out.")
+    labels = _labels(y)
+    rows = rows if is_frame(rows) else plain_array(rows, "X")
+    if not rows.ndim or len(rows) != len(labels):
+        raise InputError(f"X is shaped {rows.shape}, but y has {len(labels):,} labels. Match them.")
+    if not is_frame(rows) and (rows.ndim > 2 or _is_features(rows)):
+        return {"x_train": rows, "y_train": labels}, options
+    frame, name = as_frame(rows), "label"
+    while name in frame.columns:
+        name += "_"
+    # As in arrays, -1 is no label.
+    blanks = {"blank": ["-1"]} if (labels == UNKNOWN).any() and "minus_one" not in options else {}
+    return frame.assign(**{name: labels}), blanks | options | {"label": name}
+
+
+def as_frame(rows: Any) -> Any:
+    """Columns without names are numbered from 0."""
+    import pandas as pd
+
+    return rows if is_frame(rows) else pd.DataFrame(plain_array(rows, "X")).infer_objects()
+
+
+def class_values(source: Any, dataset: Dataset, options: SourceOptions) -> dict[str, Any]:
+    """The value that stands for each class name, where a Python source holds other than text."""
+    if isinstance(source, Mapping) and "candidates_train" not in source:
+        return dict(zip(dataset.classes, stored_labels(source, options), strict=False))
+    roles = dataset.preprocessing.get("roles", ())
+    column = next((name for name, role in roles if role in ("label", "vote")), "")
+    names = list(map(str, source.columns)) if is_frame(source) else []
+    if column not in names:
+        return {}
+    from lnltk.sources.tables.typed import typed_like
+
+    cells = source.iloc[:, names.index(column)].dropna()
+    example = cells.head(1).tolist()[0] if len(cells) else ""
+    example = example if isinstance(example, int | float) else ""
+    return {name: typed_like(name, example) for name in dataset.classes}
+
+
+def stored_labels(arrays: Mapping[str, Any], options: SourceOptions) -> list[Any]:
+    """The value that stands for each class in these arrays and, last, for no class."""
+    labels = {key: label_array(arrays[key], key) for key in LABEL_KEYS if key in arrays}
+    declared = label_array(arrays["classes"], "classes") if "classes" in arrays else None
+    classes = ClassList.of(labels, declared, None, "", options.minus_one)
+    stored = {index: value for value, index in classes.index_of.items()}
+    values = [stored[index] for index in range(len(classes.names))]
+    return [*values, "" if isinstance(values[0], str) else UNKNOWN]
+
+
+def _is_features(rows: np.ndarray) -> bool:
+    return rows.ndim == 2 and rows.dtype.kind in "biuf" and not np.isnan(rows).any()
+
+
+def _labels(y: Any) -> np.ndarray:
+    labels = label_array(y, "y")
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise InputError(
+            f"y is shaped {labels.shape}, but needs one label per row. Write votes as "
+            "{'x_train': X, 'votes_train': y}, and one-hot rows or sets as "
+            "{'x_train': X, 'candidates_train': y}."
+        )
+    return labels

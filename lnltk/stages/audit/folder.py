@@ -1,0 +1,185 @@
+"""The audit's folder. Results are drafted aside and replace only what an earlier audit wrote."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from lnltk.artifacts import Dataset
+from lnltk.artifacts.container import stated_hash
+from lnltk.errors import InputError, RunError
+from lnltk.files import PathLike, check_output, file_hash, to_json, write_text
+from lnltk.progress import log
+from lnltk.reports.review import Entry, read_review, record_path
+from lnltk.reports.sheet import carry_decisions
+from lnltk.sources import is_named
+from lnltk.stages.audit.embedding import Encoders
+
+DATA, FEATURES, MASK, MODEL = "data.h5", "features.h5", "mask.h5", "model.h5"
+REVIEW, SUMMARY, REPORT = "review.csv", "summary.json", "report.html"
+# In the order in which they are replaced. The review is first, as a spreadsheet may have locked it.
+_RESULTS = (REVIEW, record_path(Path(REVIEW)).name, DATA, FEATURES, MASK, MODEL, REPORT, SUMMARY)
+_MANIFEST = "audit.json"
+_DRAFT_PREFIX = ".audit-draft-"
+
+
+@dataclass
+class _Manifest:
+    """What the last audit wrote, to tell it from a person's own files."""
+
+    files: dict[str, list[str | None]]  # each file's hash; two of them while it is being replaced
+    encoders: dict[str, Any] | None = None
+    undecided_review: str | None = None  # the review's hash, if it held no decision
+
+
+@dataclass
+class AuditFolder:
+    path: Path | None  # None to keep nothing
+    manifest: _Manifest = field(default_factory=lambda: _Manifest({}))
+
+    @classmethod
+    def open(cls, out: PathLike | None, source: object, votes: object) -> Self:
+        """Refuse, before any work, a folder in which the audit could not finish harmlessly."""
+        if out is None:
+            return cls(None)
+        path = Path(out)
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{out} is a file. Give -o a folder for the audit's results.")
+        is_path = isinstance(source, str | os.PathLike) and not is_named(source)
+        if is_path and path.resolve().is_relative_to(Path(str(source)).resolve()):
+            raise InputError(
+                f"{out} lies inside {source}, where it would be read as part of the data. Give -o "
+                "a folder outside it."
+            )
+        check_output(path / _MANIFEST)
+        folder = cls(path, _read_manifest(path / _MANIFEST))
+        folder.protect(source, votes)
+        if folder._may_hold_decisions():
+            _check_review(path / REVIEW)
+        folder._check_ownership()
+        return folder
+
+    def protect(self, *inputs: object) -> None:
+        for name in _RESULTS:
+            check_output(self._at(name), *inputs)
+
+    @contextmanager
+    def drafting(self) -> Iterator[Path]:
+        """Yield a scratch folder. It leaves no trace, even of the folders that were made for it."""
+        lineage = [] if self.path is None else [self.path.resolve(), *self.path.resolve().parents]
+        made = [each for each in lineage if not each.exists()]
+        if self.path is not None:
+            self.path.mkdir(parents=True, exist_ok=True)
+            for abandoned in self.path.glob(f"{_DRAFT_PREFIX}*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+        draft = Path(tempfile.mkdtemp(prefix=_DRAFT_PREFIX, dir=self.path))
+        try:
+            yield draft
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+            with suppress(OSError):
+                for each in made:
+                    each.rmdir()
+
+    def earlier_embedding(self, encoders: Encoders) -> tuple[Dataset, Dataset] | None:
+        """The last audit's raw and embedded datasets, if it used these encoders."""
+        if self.manifest.encoders != asdict(encoders):
+            return None
+        try:
+            raw, embedded = Dataset.load(self._at(DATA)), Dataset.load(self._at(FEATURES))
+        except InputError:
+            return None
+        return (raw, embedded) if raw.content_hash in embedded.provenance.inputs.values() else None
+
+    def earlier_decisions(self, dataset: Dataset) -> dict[int, Entry]:
+        """Read last, as a person may have typed more while the audit ran."""
+        return carry_decisions(self._at(REVIEW), dataset) if self._may_hold_decisions() else {}
+
+    def publish(self, draft: Path, encoders: Encoders | None, has_decisions: bool) -> None:
+        self._check_ownership()
+        hashes = {name: _hash(draft / name) for name in _RESULTS if (draft / name).exists()}
+        earlier = self.manifest.files
+        either = {name: [*earlier.get(name, []), hashes.get(name)] for name in _RESULTS}
+        write_text(self._at(_MANIFEST), to_json(vars(_Manifest(either))))
+        for name in _RESULTS:
+            try:
+                if name in hashes:
+                    (draft / name).replace(self._at(name))
+                else:
+                    self._at(name).unlink(missing_ok=True)
+            except OSError as error:
+                raise RunError(
+                    f"{self._at(name)} could not be replaced ({error.strerror}). Close any program "
+                    "that has it open, and run the audit again."
+                ) from error
+        done = _Manifest(
+            {name: [each] for name, each in hashes.items()},
+            asdict(encoders) if encoders else None,
+            None if has_decisions else hashes[REVIEW],
+        )
+        write_text(self._at(_MANIFEST), to_json(vars(done)))
+        if (workbook := self._at(REVIEW).with_suffix(".xlsx")).exists():
+            log.warning(f"note: {workbook} is as it was. Only {REVIEW}'s decisions are carried.")
+
+    def _at(self, name: str) -> Path:
+        assert self.path is not None
+        return self.path / name
+
+    def _may_hold_decisions(self) -> bool:
+        if self.path is None or not self._at(REVIEW).exists():
+            return False
+        return _hash(self._at(REVIEW)) != (self.manifest.undecided_review or "")
+
+    def _check_ownership(self) -> None:
+        # The review and its record are known by their content, as people edit and move them.
+        for name in _RESULTS[2:]:
+            path = self._at(name)
+            if path.exists() and (_hash(path) or "") not in self.manifest.files.get(name, []):
+                raise _not_ours(path)
+
+
+def _hash(path: Path) -> str | None:
+    try:
+        return stated_hash(path) if path.suffix == ".h5" else file_hash(path)
+    except OSError:
+        return None
+
+
+def _read_manifest(path: Path) -> _Manifest:
+    if not path.exists():
+        return _Manifest({})
+    try:
+        manifest = _Manifest(**json.loads(path.read_bytes()))
+        manifest.files = {name: list(hashes) for name, hashes in manifest.files.items()}
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise _not_ours(path) from error
+    return manifest
+
+
+def _not_ours(path: Path) -> InputError:
+    return InputError(
+        f"{path} is not as an audit left it, and would be overwritten. Move it, or give -o another "
+        "folder."
+    )
+
+
+def _check_review(path: Path) -> None:
+    try:
+        path.open("rb+").close()
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be replaced ({error.strerror}). Close any program that has it open, or "
+            "give -o another folder."
+        ) from error
+    try:
+        read_review(path)
+    except InputError as error:
+        raise InputError(
+            f"{path} would be overwritten, and no decisions can be read from it. Repair or move "
+            f"it, or give -o another folder.\n  {error}"
+        ) from error

@@ -1,0 +1,88 @@
+"""What `audit` returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lnltk.artifacts import Checkpoint
+from lnltk.reports.audit.verdict import Verdict
+from lnltk.reports.sheet import Sheet
+
+if TYPE_CHECKING:
+    from pandas import DataFrame, Series
+
+
+@dataclass(repr=False, eq=False)
+class Audit:
+    """An audit's findings and its model. Labels have the type that they had in the source."""
+
+    summary: dict[str, Any]  # as in summary.json
+    verdict: Verdict
+    columns: dict[str, str]  # each table column's role
+    model: Checkpoint
+    _sheet: Sheet
+    _class_values: dict[str, Any]
+    _index: Any  # a data frame's own
+
+    @cached_property
+    def review(self) -> "DataFrame":
+        """The review file's columns, most suspect first, and indexed like the source's rows.
+
+        Fill in `decision` or `new_label`, and give it to `apply`.
+        """
+        import pandas as pd
+
+        sheet = self._sheet
+        index = sheet.rows if self._index is None else self._index[sheet.rows]
+        review = pd.DataFrame(sheet.columns, index=index).rename_axis(index=[None] * _depth(index))
+        for name in ("label", "suggested"):
+            review[name] = self._typed(review[name])
+        review["new_label"] = review["new_label"].astype(object)  # takes a number as well as a name
+        paths = {name: str(path.resolve()) for name, path in sheet.paths.items()}
+        review.attrs["lnltk"] = vars(sheet.audited) | {"options": sheet.audited.options | paths}
+        return review
+
+    @property
+    def flagged(self) -> np.ndarray:
+        """Whether each training row's label looks wrong, in the source's order."""
+        return self._in_source_order(self._sheet.columns["flagged"])
+
+    @property
+    def p_wrong(self) -> np.ndarray:
+        """The chance that each training row's label is wrong; NaN where it has none."""
+        return self._in_source_order(self._sheet.columns["p_wrong"])
+
+    @property
+    def suggested(self) -> np.ndarray:
+        """Each training row's likeliest label, in the source's order."""
+        names = self._in_source_order(self._sheet.columns["suggested"]).tolist()
+        return np.array([self._value(name) for name in names])
+
+    def predict(self, rows: Any, **options: Any) -> "DataFrame":
+        """`lnltk.predict` with this audit's model."""
+        from lnltk.stages.predict import predict
+
+        predictions = predict(self.model, rows, **options)
+        return predictions.assign(label=self._typed(predictions["label"]))
+
+    def __repr__(self) -> str:
+        return "\n  - ".join([self.verdict.headline, *self.verdict.details])
+
+    def _in_source_order(self, values: np.ndarray) -> np.ndarray:
+        return values[np.argsort(self._sheet.rows)]
+
+    def _value(self, name: str) -> Any:
+        return self._class_values.get(name, name or None)
+
+    def _typed(self, names: "Series") -> Any:
+        import pandas as pd
+
+        values = [self._value(name) for name in names.tolist()]
+        # Beside a blank, whole numbers would otherwise turn into floats.
+        return pd.Series(values, names.index, object if None in values else None).array
+
+
+def _depth(index: Any) -> int:
+    return getattr(index, "nlevels", 1)
