@@ -1,6 +1,12 @@
-"""The registry of methods. It names them without importing them, or torch."""
+"""The registry of methods. It names them without importing them, or torch.
+
+Names come from checkpoints and recipes too, so `find_method` never imports a module because a
+name says so. Only `import_method` does, for what the user has typed.
+"""
 
 import pkgutil
+import re
+from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
 from lnltk.errors import InputError
@@ -8,17 +14,83 @@ from lnltk.errors import InputError
 if TYPE_CHECKING:
     from lnltk.methods.base import Method
 
+ENTRY_POINT_GROUP = "lnltk.methods"
 BUILT_IN = {
     "posterior": "lnltk.methods.posterior:PosteriorTraining",
     "ularef": "lnltk.methods.ularef:Ularef",
     "unbiased": "lnltk.methods.unbiased:Unbiased",
     "dividemix": "lnltk.methods.dividemix:DivideMix",
     "ce": "lnltk.methods.ce:CrossEntropy",
-    "proden": "lnltk.methods.proden:Proden",
+    "mixup": "lnltk.methods.noisy.mixup:Mixup",
+    "coteaching": "lnltk.methods.noisy.coteaching:Coteaching",
+    "elr": "lnltk.methods.noisy.elr:Elr",
+    "elr+": "lnltk.methods.noisy.elr_plus:ElrPlus",
+    "adacorr": "lnltk.methods.noisy.adacorr:AdaCorr",
+    "promix": "lnltk.methods.noisy.promix:ProMix",
+    "sop": "lnltk.methods.noisy.sop:Sop",
+    "proden": "lnltk.methods.partial.proden:Proden",
+    "cc": "lnltk.methods.partial.cc:ClassifierConsistent",
+    "lws": "lnltk.methods.partial.lws:Lws",
+    "cavl": "lnltk.methods.partial.cavl:Cavl",
+    "plcr": "lnltk.methods.partial.plcr:Plcr",
+    "pico": "lnltk.methods.partial.pico:Pico",
+    "valen": "lnltk.methods.partial.valen:Valen",
+    "idgp": "lnltk.methods.partial.idgp:Idgp",
 }
+_imported: dict[str, str] = {}
+
+
+def known_methods() -> dict[str, str]:
+    """Each method's name, and its class as `module:Class`. No plug-in can replace a built-in."""
+    installed = {point.name.lower(): point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+    plug_ins = installed | _imported
+    return BUILT_IN | {name: path for name, path in plug_ins.items() if name not in BUILT_IN}
 
 
 def find_method(name: str) -> type["Method"]:
-    if name.lower() not in BUILT_IN:
-        raise InputError(f"Unknown method {name!r}. Choose from {', '.join(BUILT_IN)}.")
-    return pkgutil.resolve_name(BUILT_IN[name.lower()])
+    name = name.lower()
+    if name in BUILT_IN:
+        return pkgutil.resolve_name(BUILT_IN[name])
+    known = known_methods()
+    if name not in known:
+        raise InputError(
+            f"Unknown method {name!r}. Choose from {', '.join(known)}. For a plug-in, install "
+            "its package or give --method package.module:Class."
+        )
+    method = _load_plug_in(known[name])
+    if method.name != name:
+        raise InputError(
+            f"{known[name]} is installed as {name!r} but calls itself {method.name!r}. Give the "
+            "entry point and the class one name."
+        )
+    return method
+
+
+def import_method(typed: str) -> str:
+    """The name of the method that the user typed. `package.module:Class` is imported first."""
+    if ":" not in typed:
+        return typed
+    method = _load_plug_in(typed)
+    if method.name in BUILT_IN and find_method(method.name) is not method:
+        raise InputError(f"{typed} has the built-in name {method.name!r}. Set its own `name`.")
+    _imported[method.name] = typed
+    return method.name
+
+
+def _load_plug_in(path: str) -> type["Method"]:
+    from lnltk.methods.base import Method
+
+    try:
+        method = pkgutil.resolve_name(path)
+    except Exception as error:  # Importing runs the plug-in's own code.
+        raise InputError(
+            f"Could not load {path}: {type(error).__name__}: {error}. Its package must be "
+            "installed, or on PYTHONPATH."
+        ) from error
+    if not (isinstance(method, type) and issubclass(method, Method)):
+        raise InputError(f"{path} is not a subclass of lnltk.methods.base.Method.")
+    if not hasattr(method, "kinds") or not re.fullmatch(
+        "[a-z0-9_+-]+", getattr(method, "name", "")
+    ):
+        raise InputError(f"{path} must set `kinds`, and a `name` in lower case without spaces.")
+    return method

@@ -6,7 +6,7 @@ from typing import Any
 from lnltk.artifacts import Checkpoint, Dataset, Kind
 from lnltk.errors import InputError
 from lnltk.files import PathLike, check_output
-from lnltk.methods import find_method
+from lnltk.methods import find_method, import_method
 from lnltk.progress import log
 from lnltk.recipes import load_recipe
 from lnltk.stages.ingest import Data, open_dataset
@@ -86,6 +86,7 @@ def default_method(dataset: Dataset) -> str:
 def _choices(
     method: str | None, recipe: PathLike | None, settings: Mapping[str, Any] | None
 ) -> tuple[str | None, dict[str, Any]]:
+    method = method and import_method(method)
     chosen = load_recipe(recipe) if recipe else {}
     named = chosen.pop("method", None)
     if method and named and (own := find_method(method)) is not (other := find_method(str(named))):

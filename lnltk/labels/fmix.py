@@ -1,0 +1,20 @@
+"""The masks of Harris et al., "FMix: Enhancing Mixed Sample Data Augmentation", 2020."""
+
+import torch
+from torch import Tensor
+
+_DECAY = 3
+
+
+def fmix_mask(shape: torch.Size, share: float) -> Tensor:
+    """A mask that is true on `share` of a row: smooth blobs of (C, H, W), any columns of (D,)."""
+    field = torch.rand(shape) if len(shape) == 1 else _low_frequency_noise(*shape[1:])
+    ranks = field.flatten().argsort().argsort().view_as(field)
+    return ranks < round(share * field.numel())
+
+
+def _low_frequency_noise(height: int, width: int) -> Tensor:
+    frequencies = torch.hypot(torch.fft.fftfreq(height)[:, None], torch.fft.rfftfreq(width))
+    spectrum = torch.randn(frequencies.shape, dtype=torch.complex64)
+    spectrum /= frequencies.clamp(min=1 / max(height, width)) ** _DECAY
+    return torch.fft.irfft2(spectrum, (height, width))

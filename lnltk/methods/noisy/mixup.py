@@ -1,0 +1,26 @@
+"""Zhang et al., "mixup: Beyond Empirical Risk Minimization", 2018."""
+
+from torch import Tensor
+
+from lnltk.labels.losses import cross_entropy, draw_beta, mix
+from lnltk.methods.base import SINGLE_LABELS, Method
+from lnltk.settings import Positive, Settings
+from lnltk.training.batches import Batch
+
+
+class MixupSettings(Settings):
+    mix_concentration: Positive = 1.0  # alpha
+
+
+class Mixup(Method):
+    """Trains on blends of pairs of rows and of their labels."""
+
+    name = "mixup"
+    kinds = SINGLE_LABELS
+    settings_type = MixupSettings
+    settings: MixupSettings
+
+    def loss(self, batch: Batch) -> Tensor:
+        share = draw_beta(self.settings.mix_concentration).item()
+        inputs, targets = mix(share, batch.inputs, self.given[batch.index])
+        return cross_entropy(targets, self.network()(inputs))
