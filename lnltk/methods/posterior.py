@@ -1,22 +1,35 @@
 """The default method for features. docs/posterior.md describes the estimate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from lnltk.labels.detection import Detection
-from lnltk.methods.base import ANY_KIND
 from lnltk.methods.ce import CrossEntropy
 from lnltk.models import Network
+from lnltk.settings import DataProfile, Settings
 from lnltk.training.loop import Phase
+
+_MANY_ROWS = 30_000
+
+
+class PosteriorSettings(Settings):
+    @classmethod
+    def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        plain = super().defaults(data, chosen)
+        if data.is_images or data.rows < _MANY_ROWS:
+            return plain
+        # With the noise gone from the targets, large steps are safe and few passes are enough.
+        return plain | {"epochs": 6, "lr": min(3 * plain["lr"], 3e-3), "hidden": 1024}
 
 
 class PosteriorTraining(CrossEntropy):
     """Estimates every row's true class once, out of fold, and then trains on that estimate."""
 
     name = "posterior"
-    kinds = ANY_KIND
+    settings_type = PosteriorSettings
     _has_estimate = False
 
     def start_from(self, labels: Tensor | None, mask: Detection | None) -> None:

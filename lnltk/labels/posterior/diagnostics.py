@@ -12,7 +12,7 @@ from lnltk.labels.posterior.geometry import draw
 from lnltk.labels.posterior.heads import Head
 
 LEAST_ROWS = 10
-BORDERLINE = (0.09, 0.06)
+BORDERLINE = (0.15, 0.10)
 NOISE_SHARE = (0.1, 0.3)
 SHUFFLES = 299
 SHUFFLE_CELLS = 2_000_000

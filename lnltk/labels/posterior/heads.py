@@ -1,7 +1,7 @@
 """Classifiers that are set up once and then refit to new targets almost for free.
 
-A head maps centred targets (N, K) to (N, K) score matrices, the least smoothed first. No row's scores use its own
-target or those of its group.
+A head maps centred targets (N, K) to (N, K) score matrices, the least smoothed first. No row's
+scores use its own target or those of its group.
 """
 
 import warnings

@@ -54,7 +54,7 @@ class Marks:
 
 @dataclass(frozen=True)
 class NoiseModel:
-    """A mark is wrong with odds set by its source and the true class, and then takes a direction."""
+    """A mark is wrong with odds set by its source and the true class, then takes a direction."""
 
     error_logits: Tensor  # (sources, K)
     directions: Tensor  # (sources or 1, K, K): rows sum to 1 off the diagonal
@@ -142,7 +142,8 @@ def split(rate: Tensor) -> Tensor:
 def shrink(counts: Tensor, prior: Tensor, least: float = 1) -> Tensor:
     """Shares along the last axis, pulled towards `prior` as hard as the counts bear out.
 
-    The prior's strength, at least `least` rows, is averaged over a grid, weighted by the Dirichlet-multinomial evidence.
+    The prior's strength, at least `least` rows, is averaged over a grid, weighted by the
+    Dirichlet-multinomial evidence.
     """
     counts, prior = counts.double(), prior.double().expand_as(counts)
     strengths = least * 4.0 ** torch.arange(0, 8, device=counts.device, dtype=torch.float64)

@@ -29,7 +29,7 @@ def estimate(
 ) -> Posterior:
     """Infer each row's true class from `features` (N, D) and what was said about it.
 
-    Duplicates never vouch for each other. `advance` hears of each share of the work as it is done.
+    Duplicates never vouch for each other. `advance` hears of each finished share of the work.
     """
     features = features.detach().float()
     generator = torch.Generator().manual_seed(seed)

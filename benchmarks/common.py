@@ -1,0 +1,58 @@
+"""What the benchmarks share: timing a process, a few statistics, and printing a table."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_gb: float
+    output: str
+
+
+def run_module(module: str, *arguments: object) -> Cost:
+    """Run `python -m module` to its end, start-up included, and return what it cost."""
+    start = time.perf_counter()
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout is not None
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {' '.join(command)}")
+    unit = 1 if sys.platform == "darwin" else 1024
+    return Cost(time.perf_counter() - start, usage.ru_maxrss * unit / 1e9, output)
+
+
+def f1(flagged: np.ndarray, wrong: np.ndarray) -> float:
+    return float(200 * (flagged & wrong).sum() / max(flagged.sum() + wrong.sum(), 1))
+
+
+def with_error(shares: Sequence[float]) -> str:
+    """The mean and its standard error, in percent."""
+    if len(shares) == 1:
+        return f"{100 * shares[0]:.2f}"
+    error = np.std(shares, ddof=1) / np.sqrt(len(shares))
+    return f"{100 * np.mean(shares):.2f} ± {100 * error:.2f}"
+
+
+class Table:
+    """Markdown, printed a row at a time, so that a stopped run keeps what it has measured."""
+
+    def __init__(self) -> None:
+        self.rows: list[Mapping[str, Any]] = []
+
+    def add(self, row: Mapping[str, Any]) -> None:
+        if not self.rows:
+            print(f"\n| {' | '.join(row)} |\n|{'---|' * len(row)}")
+        self.rows.append(row)
+        cells = (f"{each:.2f}" if isinstance(each, float) else str(each) for each in row.values())
+        print(f"| {' | '.join(cells)} |", flush=True)

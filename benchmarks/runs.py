@@ -1,0 +1,36 @@
+"""Corrupt, train and evaluate in one call, through the stages that the commands use."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lnltk.artifacts import Checkpoint, Dataset, Split
+from lnltk.stages.corrupt import corrupt
+from lnltk.stages.evaluate import evaluate
+from lnltk.stages.train import train
+
+
+def corrupted(dataset: Dataset, seed: int = 0, **corruption: Any) -> Dataset:
+    with tempfile.TemporaryDirectory() as folder:
+        corrupt(dataset, Path(folder, "data.h5"), seed=seed, **corruption)
+        return Dataset.load(Path(folder, "data.h5"))
+
+
+def scored(dataset: Dataset, **training: Any) -> Mapping[str, Any]:
+    """The metrics of a run, and its `history`."""
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder, "model.h5")
+        train(dataset, model, **training)
+        return evaluate(dataset, model) | {"history": Checkpoint.load(model).history}
+
+
+def keeping(dataset: Dataset, train_rows: np.ndarray) -> Dataset:
+    """The dataset with just these training rows, and all of its test rows."""
+    rows = np.union1d(train_rows, dataset.rows(Split.TEST))
+    arrays = ("ids", "splits", "true_labels", "features", "images", "fingerprints")
+    kept = {name: array[rows] for name in arrays if (array := getattr(dataset, name)) is not None}
+    return replace(dataset, annotation=dataset.annotation.take(rows), **kept)

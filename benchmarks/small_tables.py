@@ -1,0 +1,92 @@
+"""Finding flipped labels in tables of 150 to 2,000 rows, beside cleanlab."""
+
+import argparse
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn import datasets
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks import cleanlab_side
+from benchmarks.common import Table, f1
+from lnltk.artifacts import Mask
+from lnltk.sources import SourceOptions
+from lnltk.stages.detect import detect
+from lnltk.stages.ingest import read_dataset
+
+RATES = (0.0, 0.1, 0.3)
+
+
+def tables(seed: int) -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
+    for name in ("iris", "wine", "breast_cancer", "digits"):
+        features, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
+        yield name, pd.DataFrame(features), labels
+    features, progress = datasets.load_diabetes(return_X_y=True)
+    yield "diabetes, above the median", pd.DataFrame(features), 1 * (progress > np.median(progress))
+    shapes = {
+        "binary, 9:1": {"n_samples": 1000, "weights": [0.9], "class_sep": 1.5},
+        "binary, overlapping": {"n_samples": 2000, "class_sep": 0.7},
+        "four classes, 10:6:3:1": {"n_samples": 600, "n_classes": 4, "weights": [0.5, 0.3, 0.15]},
+    }
+    for name, shape in shapes.items():
+        options = {"n_informative": 6, "flip_y": 0, "class_sep": 1.5, "random_state": seed} | shape
+        features, labels = datasets.make_classification(**options)
+        yield name, pd.DataFrame(features), labels
+    yield "mixed columns", *_mixed(np.random.default_rng(seed), 400)
+
+
+def _mixed(rng: np.random.Generator, rows: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Skewed numbers, categories and empty cells, with three classes that follow from them."""
+    labels = rng.integers(3, size=rows)
+    frame = pd.DataFrame(rng.normal(size=(rows, 6)) + 2 * np.eye(3, 6)[labels])
+    frame["amount"] = np.exp(rng.normal(labels, 1))
+    telling = np.where(rng.random(rows) < 0.6, labels, rng.integers(5, size=rows))
+    frame["region"] = np.array(list("abcde"))[telling]
+    frame["channel"] = rng.choice(["shop", "web", "phone"], rows)
+    return frame.mask(rng.random(frame.shape) < 0.05), labels
+
+
+def flags(frame: pd.DataFrame, labels: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+    frame = frame.rename(columns=lambda column: f"x{column}")
+    dataset = read_dataset(frame.assign(label=labels), SourceOptions(label="label"))
+    with tempfile.TemporaryDirectory() as folder:
+        detect(dataset, Path(folder, "mask.h5"), score="posterior", seed=seed)
+        ours = ~Mask.load(Path(folder, "mask.h5")).reliable[0]
+    encoded = pd.get_dummies(frame, dtype=float)
+    features = StandardScaler().fit_transform(encoded.fillna(encoded.median()))
+    return {"lnltk": ours} | cleanlab_side.flag(features, labels)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs="+", default=list(range(5)))
+    results: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for seed in parser.parse_args().seeds:
+        rng = np.random.default_rng(seed)
+        for name, frame, truth in tables(seed):
+            for rate in RATES:
+                wrong, classes = rng.random(len(truth)) < rate, truth.max() + 1
+                labels = (truth + wrong * rng.integers(1, classes, len(truth))) % classes
+                for tool, flagged in flags(frame, labels, seed).items():
+                    score = f1(flagged, wrong) if rate else flagged.sum()
+                    for row in (name, "mean"):
+                        results[row][f"{rate} {tool}"].append(float(score))
+    results["mean"] = results.pop("mean")
+    print(f"Each cell: lnltk / cleanlab's {' / '.join(cleanlab_side.FILTERS)}")
+    table, tools = Table(), ("lnltk", *cleanlab_side.FILTERS)
+    for name, scores in results.items():
+        cells = {
+            f"F1 at {rate:.0%}" if rate else "False flags, clean": " / ".join(
+                f"{np.mean(scores[f'{rate} {tool}']):.1f}" for tool in tools
+            )
+            for rate in RATES
+        }
+        table.add({"Table": name} | cells)
+
+
+if __name__ == "__main__":
+    main()
