@@ -1,11 +1,13 @@
 """Writing files so that a failure or a kill never leaves half of one."""
 
+import glob
 import hashlib
 import json
 import os
 import secrets
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +15,15 @@ from lnltk.errors import InputError, RunError
 
 PathLike = str | os.PathLike[str]
 
+_PROCESS_START = time.time()
+
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
+def replacing(path: PathLike, keep_suffix: bool = True) -> Iterator[Path]:
     """Yield a temporary path that takes the place of `path` once the block has succeeded."""
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.stem[:100]}.{secrets.token_hex(4)}.part{target.suffix}")
+    ending = target.suffix if keep_suffix else ""
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part{ending}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         draft.touch(exist_ok=False)
@@ -34,6 +39,15 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise RunError(f"{path}: writing failed ({reason}). Any earlier file is intact.") from error
     finally:
         draft.unlink(missing_ok=True)
+    remove_abandoned_drafts(target)
+
+
+def remove_abandoned_drafts(path: Path) -> None:
+    """Delete what killed processes left. A live draft has changed since this process began."""
+    for draft in path.parent.glob(f".{glob.escape(path.name[:100])}.{'[0-9a-f]' * 8}.part*"):
+        with suppress(OSError):
+            if draft.stat().st_mtime < _PROCESS_START:
+                draft.unlink()
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -65,7 +65,7 @@ def write(path: PathLike, tree: Tree) -> str:
     """Write the tree, whose `kind` names the artifact, and return its content hash."""
     manifest, arrays = _manifest(tree)
     content_hash = hashlib.sha256(manifest).hexdigest()
-    with replacing(path) as draft, draft.open("r+b") as stream:
+    with replacing(path, keep_suffix=False) as draft, draft.open("r+b") as stream:
         # HDF5 lays the file out in place; the rows follow as plain writes, whose errors are clear.
         with h5py.File(stream, "w", libver=_LAYOUT) as file:
             file.attrs["kind"] = np.bytes_(tree["kind"])

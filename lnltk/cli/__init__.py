@@ -1,18 +1,22 @@
 """The command line: parse, print and exit. Commands import their stage late, to keep help quick."""
 
+import io
 import logging
+import os
 import sys
+from contextlib import redirect_stdout
 from typing import Annotated
 
 import typer
 
 from lnltk import __version__
-from lnltk.cli import artifacts, audit, chain, experiments, sources
+from lnltk.cli import artifacts, audit, catalogue, chain, experiments, sources
 from lnltk.errors import InputError, RunError
 from lnltk.progress import log
+from lnltk.signals import exiting_on_signals
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for group in (audit, sources, chain, experiments, artifacts):
+for group in (audit, sources, chain, experiments, artifacts, catalogue):
     app.add_typer(group.commands)
 
 
@@ -40,9 +44,12 @@ class _Messages(logging.Handler):
 def main(arguments: list[str] | None = None) -> None:
     messages = _Messages()
     log.addHandler(messages)
-    log.setLevel(logging.INFO)
+    # Under torchrun, the first process speaks for all.
+    is_silent = "WORLD_SIZE" in os.environ and os.environ.get("RANK", "0") != "0"
+    log.setLevel(logging.ERROR if is_silent else logging.INFO)
     try:
-        app(arguments, prog_name="lnltk")
+        with exiting_on_signals(), redirect_stdout(io.StringIO() if is_silent else sys.stdout):
+            app(arguments, prog_name="lnltk")
     except (InputError, RunError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

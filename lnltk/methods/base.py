@@ -1,6 +1,7 @@
 """What every method declares, and the behaviour that it gets unless it says otherwise."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import ClassVar
 
 import torch
@@ -10,6 +11,7 @@ from torch.optim import Optimizer
 from lnltk.artifacts import Kind
 from lnltk.errors import InputError
 from lnltk.labels import debiasing, scores
+from lnltk.labels.chunks import by_rows
 from lnltk.labels.detection import Detection, reliable_probability
 from lnltk.labels.losses import cross_entropy
 from lnltk.labels.posterior import estimate
@@ -196,13 +198,13 @@ class Method:
         """(M, N): each predicting network's score for each row."""
         every = [self.logits(name) / self.settings.temperature for name in self.predictors]
         if score != "loss":
-            return torch.stack([getattr(scores, score)(logits) for logits in every])
+            return torch.stack([by_rows(getattr(scores, score), logits) for logits in every])
         # An unlabelled row rules nothing out.
         marked = self.marked | ~self.marked.any(dim=1, keepdim=True)
-        if not self.settings.guarded_detection:
-            return torch.stack([scores.label_loss(logits, marked) for logits in every])
-        shares = normalise(self.given.sum(dim=0))
-        return torch.stack([scores.prior_free_loss(logits, marked, shares) for logits in every])
+        loss: Callable[..., Tensor] = scores.label_loss
+        if self.settings.guarded_detection:
+            loss = partial(scores.prior_free_loss, shares=normalise(self.given.sum(dim=0)))
+        return torch.stack([by_rows(loss, logits, marked) for logits in every])
 
     def divide(
         self,

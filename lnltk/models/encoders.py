@@ -59,7 +59,6 @@ class ImageEncoder:
         mean, deviation = (255 * np.array(config[key], np.float32) for key in ("mean", "std"))
         return cls(network, size, mean, deviation)
 
-    @torch.inference_mode()
     def encode(self, images: Tensor, bfloat16: bool) -> Tensor:
         """(B, 3, H, W) standardised images to (B, D) float32."""
         with torch.autocast(images.device.type, torch.bfloat16, enabled=bfloat16):

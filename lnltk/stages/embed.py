@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,20 +11,22 @@ import torch
 from PIL import Image
 
 from lnltk.artifacts import Blobs, Dataset, Provenance, Tree
+from lnltk.artifacts.container import blocks
 from lnltk.errors import InputError, RunError
 from lnltk.files import PathLike, check_output
 from lnltk.models import encoders
-from lnltk.progress import log, progress_bar
+from lnltk.progress import log
 from lnltk.sources.fingerprints import row_fingerprints
 from lnltk.stages.ingest import Data, open_dataset
 from lnltk.stages.inspect import describe_dataset
-from lnltk.training.devices import choose_device, has_fast_bfloat16
+from lnltk.stages.resume import Chunks
+from lnltk.training.devices import has_fast_bfloat16
 from lnltk.training.input_format import InputFormat
 from lnltk.training.inputs import Inputs
-from lnltk.training.world import World
 
 _BATCH_PIXELS = {"cpu": 2**19, "cuda": 2**24, "mps": 2**22}
-_TEXTS_PER_STEP = 1024
+_BATCHES_PER_CHUNK = 16
+_TEXTS_PER_CHUNK = 1024
 
 
 def embed(
@@ -37,24 +40,23 @@ def embed(
 ) -> dict[str, Any]:
     """Write a dataset whose images and texts are replaced by features, beside its other ones."""
     check_output(out, data)
+    chunks = Chunks.beside(out, device)
     dataset = embed_dataset(
-        open_dataset(data, out),
-        encoder=encoder,
-        text_encoder=text_encoder,
-        size=size,
-        device=device,
+        open_dataset(data, out), chunks, encoder=encoder, text_encoder=text_encoder, size=size
     )
-    dataset.save(out)
+    if chunks.world.writes:
+        dataset.save(out)
+        chunks.discard()
     return describe_dataset(dataset) | dataset.provenance.settings
 
 
 def embed_dataset(
     dataset: Dataset,
+    chunks: Chunks,
     *,
     encoder: str | None = None,
     text_encoder: str | None = None,
     size: int | None = None,
-    device: str = "auto",
 ) -> Dataset:
     """`embed` without the writing. `encoder` reads the images or, if there are none, the text."""
     if dataset.images is None and not dataset.texts:
@@ -73,7 +75,7 @@ def embed_dataset(
         else:
             log.warning("note: text keeps its word features. To embed it, install 'lnltk[text]'.")
     plan = {"encoder": encoder, "size": size, "text_encoder": text_encoder}
-    features, plan = _features(dataset, plan, dataset.preprocessing, choose_device(device))
+    features, plan = _features(dataset, plan, dataset.preprocessing, chunks)
     settings = {key: value for key, value in plan.items() if value is not None}
     return replace(
         dataset,
@@ -93,7 +95,7 @@ def replay_embedding(dataset: Dataset, preprocessing: Tree, device: str) -> Data
     if (plan["encoder"] and dataset.images is None) or (plan["text_encoder"] and not dataset.texts):
         wanted = "images" if plan["encoder"] else "text"
         raise InputError(f"{dataset.name} has no {wanted}, which the model needs.")
-    features, _ = _features(dataset, plan, preprocessing, choose_device(device))
+    features, _ = _features(dataset, plan, preprocessing, Chunks.beside(None, device))
     return replace(dataset, features=features, images=None, texts=[])
 
 
@@ -102,10 +104,10 @@ def can_embed_text() -> bool:
 
 
 def _features(
-    dataset: Dataset, plan: Tree, preprocessing: Tree, device: torch.device
+    dataset: Dataset, plan: Tree, preprocessing: Tree, chunks: Chunks
 ) -> tuple[np.ndarray, Tree]:
     """The table's own features, then the texts', then the images'; and the plan with its size."""
-    parts = []
+    parts, purpose = [], plan | {"dataset": dataset.content_hash}
     if (features := dataset.features) is not None:
         if plan["text_encoder"]:
             # The embedding takes the place of the features that were made from the same words.
@@ -114,16 +116,17 @@ def _features(
             features = features[:, np.repeat(is_kept, [each["width"] for each in columns])]
         parts.append(features)
     if plan["text_encoder"]:
-        model = encoders.load_text_encoder(plan["text_encoder"], device)
-        parts += [_embed_texts(model, texts) for texts in dataset.texts]
+        model = encoders.load_text_encoder(plan["text_encoder"], chunks.world.device)
+        for column, texts in enumerate(dataset.texts):
+            parts.append(_embed_texts(model, texts, chunks, purpose | {"column": column}))
     if plan["encoder"]:
         assert dataset.images is not None
         side = _usual_side(dataset.images)
         encoder = encoders.ImageEncoder.load(plan["encoder"], plan["size"], side)
-        parts.append(_embed_images(encoder, dataset, device))
+        parts.append(_embed_images(encoder, dataset, chunks, purpose))
         plan = plan | {"size": encoder.size}
     features = parts[0] if len(parts) == 1 else np.hstack(parts)
-    if not np.isfinite(features).all():
+    if not all(np.isfinite(block).all() for _, block in blocks(features)):
         raise RunError("The encoder gave values that are not finite. Try another --encoder.")
     return features, plan
 
@@ -136,34 +139,34 @@ def _usual_side(images: np.ndarray | Blobs) -> float:
 
 
 def _embed_images(
-    encoder: encoders.ImageEncoder, dataset: Dataset, device: torch.device
+    encoder: encoders.ImageEncoder, dataset: Dataset, chunks: Chunks, purpose: Tree
 ) -> np.ndarray:
     shape, count = (encoder.size, encoder.size, 3), len(dataset.ids)
     format = InputFormat(shape, shape, encoder.mean, encoder.deviation)
-    inputs = Inputs(dataset, np.arange(count), format, World(device))
+    inputs, device = Inputs(dataset, np.arange(count), format, chunks.world), chunks.world.device
     inputs.is_resident = False  # each image is seen once
     encoder.network.to(device)
-    batches = torch.arange(count).split(max(1, _BATCH_PIXELS[device.type] // encoder.size**2))
-    features = np.empty((count, 0), np.float32)
+    batch = max(1, _BATCH_PIXELS[device.type] // encoder.size**2)
+    encode = partial(encoder.encode, bfloat16=has_fast_bfloat16(device))
+
+    def encoded(rows: range) -> np.ndarray:
+        return inputs.map(encode, torch.arange(rows.start, rows.stop), batch).cpu().numpy()
+
     log.info(f"Embedding {count:,} images at {encoder.size} px on {device.type}.")
-    with progress_bar("Embedding images", count) as advance:
-        for rows, images in zip(batches, inputs.load(batches), strict=True):
-            encoded = encoder.encode(inputs.finish(images), has_fast_bfloat16(device)).cpu()
-            if not features.size:
-                features = np.empty((count, encoded.shape[1]), np.float32)
-            features[rows.numpy()] = encoded.numpy()
-            advance(len(rows))
-    return features
+    step = batch * _BATCHES_PER_CHUNK * chunks.world.size
+    return chunks.compute("Embedding images", purpose, count, step, encoded)
 
 
-def _embed_texts(model: Any, texts: Blobs) -> np.ndarray:
+def _embed_texts(model: Any, texts: Blobs, chunks: Chunks, purpose: Tree) -> np.ndarray:
     # Each distinct text once, in order of length so that batches need little padding.
-    distinct = sorted(set(texts), key=lambda text: (len(text), text))
-    blocks = []
-    with progress_bar("Embedding text", len(distinct)) as advance:
-        for start in range(0, len(distinct), _TEXTS_PER_STEP):
-            step = [text.decode() for text in distinct[start : start + _TEXTS_PER_STEP]]
-            blocks.append(np.asarray(model.encode(step, show_progress_bar=False), np.float32))
-            advance(len(step))
+    distinct, world = sorted(set(texts), key=lambda text: (len(text), text)), chunks.world
+
+    def encoded(rows: range) -> np.ndarray:
+        mine = [distinct[row].decode() for row in world.share(torch.tensor(rows)).tolist()]
+        values = np.asarray(model.encode(mine, show_progress_bar=False), np.float32)
+        return world.gather(torch.tensor(values, device=world.device))[: len(rows)].cpu().numpy()
+
+    step = _TEXTS_PER_CHUNK * world.size
+    embedded = chunks.compute("Embedding text", purpose, len(distinct), step, encoded)
     place = {text: index for index, text in enumerate(distinct)}
-    return np.vstack(blocks)[[place[text] for text in texts]]
+    return embedded[[place[text] for text in texts]]

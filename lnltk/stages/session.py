@@ -116,6 +116,9 @@ class Session:
             restore_optimiser(optimiser, checkpoint.optimisers[name])
         method.state = {key: self.tensor(value) for key, value in checkpoint.state.items()}
         method.weights_changed()
+        # A guide for an earlier epoch is spent, and so is what it brought for the history.
+        method.next_labels = method.next_mask = None
+        method.run.observer.take()
         self.epoch, self.history = checkpoint.epoch, list(checkpoint.history)
         self.selected = checkpoint.selected
 

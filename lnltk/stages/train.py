@@ -10,6 +10,7 @@ from lnltk.methods import find_method, import_method
 from lnltk.progress import log
 from lnltk.recipes import load_recipe
 from lnltk.stages.ingest import Data, open_dataset
+from lnltk.stages.resume import train_resumably
 from lnltk.stages.session import Session
 
 
@@ -117,7 +118,6 @@ def _finish(session: Session, stage: str, until: int | None, out: PathLike) -> d
     if until <= session.epoch:
         flag = "--epochs" if until == epochs else "--until"
         raise InputError(f"{session.epoch} epochs are done already. Give a higher {flag}.")
-    session.train(until)
-    session.checkpoint(stage).save(out)
+    train_resumably(session, stage, until, out)
     last = {key: value for key, value in session.history[-1].items() if not isinstance(value, list)}
     return {"method": session.method.name, "epochs": epochs} | last

@@ -60,12 +60,14 @@ class Inputs:
         return pixels.sub_(self.mean).div_(self._deviation).permute(0, 3, 1, 2)
 
     @torch.no_grad()
-    def map(self, function: Callable[[Tensor], Tensor], rows: Tensor | None = None) -> Tensor:
+    def map(
+        self, function: Callable[[Tensor], Tensor], rows: Tensor | None = None, step: int = 0
+    ) -> Tensor:
         """Apply a network to rows, without augmentation. The processes share the work."""
         rows = torch.arange(len(self)) if rows is None else rows.cpu()
         mine = self.world.share(rows)
         # A convolution's activations are far larger than its input, so images go in fewer.
-        step = max(1, self.block_rows // 5) if self.format.is_images else self.block_rows
+        step = step or max(1, self.block_rows // (5 if self.format.is_images else 1))
         results: Tensor | None = None
         for number, block in enumerate(self.load(mine.split(step))):
             result = function(self.finish(block))

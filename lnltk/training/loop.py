@@ -101,5 +101,5 @@ def _require_finite(losses: Tensor, networks: nn.Module, where: str) -> None:
         step = int(broken[0]) + 1 if len(broken) else len(losses)
         raise RunError(
             f"The {'loss' if len(broken) else 'weights'} turned non-finite in {where}, step "
-            f"{step}. Nothing was written. Lower the learning rate with --set lr=..."
+            f"{step}. No model was written. Lower the learning rate with --set lr=..."
         )

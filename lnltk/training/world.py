@@ -3,10 +3,12 @@
 import atexit
 import os
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import torch
 from torch import Tensor, distributed, nn
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,14 @@ class World:
         shared = tensor.to(self.device, copy=True).contiguous()
         distributed.broadcast(shared, 0)
         return shared.to(tensor.device)
+
+    def announce(self, value: Value) -> Value:
+        """The first process's object, for what it alone has read from disk."""
+        if self.size == 1:
+            return value
+        carrier = [value]
+        distributed.broadcast_object_list(carrier, 0)
+        return carrier[0]
 
     def mean(self, tensor: Tensor) -> Tensor:
         return tensor if self.size == 1 else self.gather(tensor[None]).mean(dim=0)

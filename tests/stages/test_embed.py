@@ -1,7 +1,9 @@
 """Encoders are tiny and untrained here, so that nothing is downloaded."""
 
+import signal
 import sys
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,6 +14,7 @@ import torch
 from PIL import Image
 
 from lnltk.artifacts import Dataset
+from lnltk.models.encoders import ImageEncoder
 from lnltk.stages import embed as stage
 from lnltk.stages.predict import predict
 from lnltk.stages.train import train
@@ -106,3 +109,23 @@ def test_refusals(refused, encoder, photos, monkeypatch):
     notes = [f"these are several words {number}" for number in range(20)]
     pd.DataFrame({"note": notes, "label": [0, 1] * 10}).to_csv("t.csv", index=False)
     assert "lnltk[text]" in refused("embed t.csv -o e.h5")
+
+
+def test_a_stopped_embedding_goes_on_from_its_last_chunk(lnltk, encoder, photos, monkeypatch):
+    monkeypatch.setitem(stage._BATCH_PIXELS, "cpu", 2 * 28**2)
+    monkeypatch.setattr(stage, "_BATCHES_PER_CHUNK", 3)
+    command, encode, seen = "embed photos --size 28 --device cpu -o", ImageEncoder.encode, []
+    lnltk(f"{command} whole.h5")
+
+    def counted(self, images, bfloat16):
+        seen.append(len(images))
+        if len(seen) == 8:
+            signal.raise_signal(signal.SIGTERM)
+        return encode(self, images, bfloat16)
+
+    monkeypatch.setattr(ImageEncoder, "encode", counted)
+    lnltk(f"{command} data.h5", status=143)
+    lnltk(f"{command} data.h5")
+    assert sum(seen[8:]) == 20 - 12
+    assert Path("data.h5").read_bytes() == Path("whole.h5").read_bytes()
+    assert not list(Path().glob(".*"))

@@ -52,7 +52,9 @@ def audit(
             _save(raw, draft / names.DATA)
         dataset = raw
         if encoders:
-            dataset = embed_reusing(raw, encoders, folder.earlier_embedding(encoders), device)
+            features = folder.path and folder.path / names.FEATURES
+            reusable = folder.earlier_embedding(encoders)
+            dataset = embed_reusing(raw, encoders, reusable, features, device)
             if out is not None:
                 _save(dataset, draft / names.FEATURES)
         mask, metrics = _learn(dataset, draft, seed, device)

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -48,10 +49,18 @@ class Encoders:
 
 
 def embed_reusing(
-    dataset: Dataset, encoders: Encoders, earlier: tuple[Dataset, Dataset] | None, device: str
+    dataset: Dataset,
+    encoders: Encoders,
+    earlier: tuple[Dataset, Dataset] | None,
+    out: Path | None,
+    device: str,
 ) -> Dataset:
-    """`earlier` is another dataset, before and after these encoders embedded it."""
+    """`earlier` is another dataset, before and after these encoders embedded it.
+
+    Unfinished work is kept beside `out`.
+    """
     from lnltk.stages.embed import embed_dataset, replay_embedding
+    from lnltk.stages.resume import Chunks
 
     shown = dataset if encoders.embeds_text else replace(dataset, texts=[])
     shown.content_hash = dataset.content_hash
@@ -59,7 +68,10 @@ def embed_reusing(
     # Mostly new images may call for another size.
     if earlier is None or known is None or (known < 0).mean() > 0.5:
         flags = {key: value for key, value in asdict(encoders).items() if key != "embeds_text"}
-        return embed_dataset(shown, **flags, device=device)
+        chunks = Chunks.beside(out, device)
+        embedded = embed_dataset(shown, chunks, **flags)
+        chunks.discard()
+        return embedded
 
     embedded, new = earlier[1], np.flatnonzero(known < 0)
     assert embedded.features is not None

@@ -1,0 +1,54 @@
+"""Two gloo processes on loopback."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lnltk.artifacts import Checkpoint
+from lnltk.methods import BUILT_IN
+from tests.data import blobs
+from tests.survival.worker import cases
+
+ROOT = Path(__file__).parents[2]
+
+
+def torchrun(*arguments, **options):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    loopback = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
+    command = [*launcher, *loopback, "--local-addr", "127.0.0.1", "-m", *map(str, arguments)]
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "CUDA_VISIBLE_DEVICES": ""}
+    environment["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    return subprocess.Popen(command, env=environment, text=True, **options)
+
+
+def test_both_processes_end_alike_and_as_accurate_as_one(tmp_path):
+    assert torchrun("tests.survival.worker", tmp_path, *BUILT_IN).wait() == 0
+    first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1))
+    assert first == second
+    assert first.keys() == {*BUILT_IN, "images"}
+    for name, alone in cases(["ce", "ularef", "unbiased"]):
+        if name != "images":
+            accuracy = alone.history[-1]["test_accuracy"]
+            assert first[name]["last"]["test_accuracy"] == pytest.approx(accuracy, abs=0.01)
+
+
+def test_the_first_process_alone_writes_and_prints_and_a_stopped_group_resumes(lnltk):
+    np.savez("data.npz", **blobs(noise=0.2))
+    command = ["lnltk", "train", "data.npz", "--method", "ularef", "--epochs", "60", "-o", "m.h5"]
+    with torchrun(*command, stderr=subprocess.DEVNULL) as group:
+        while not Path(".m.h5.resume").exists() and group.poll() is None:
+            time.sleep(0.005)
+        group.send_signal(signal.SIGTERM)
+    assert group.returncode != 0
+    assert not Path("m.h5").exists()
+    out, err = torchrun(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE).communicate()
+    assert (out.count("ularef"), err.count("Resuming")) == (1, 1), err
+    assert [row["epoch"] for row in Checkpoint.load("m.h5").history] == list(range(1, 61))
+    assert sorted(path.name for path in Path().iterdir()) == ["data.npz", "m.h5"]
