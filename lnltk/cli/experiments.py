@@ -123,3 +123,22 @@ def table(
     )
     if out is None:
         print(text, end="")
+
+
+@experiment
+def report(
+    artifacts: Annotated[
+        list[Path],
+        Argument(
+            metavar="ARTIFACT...",
+            help="Checkpoints, masks, labels, their dataset for its true labels, or grid folders.",
+        ),
+    ],
+    out: Annotated[
+        Path, Option("--out", "-o", metavar="DIR", help="The folder to draw into.")
+    ] = Path("report"),
+) -> None:
+    """Draw the papers' figures as PNG and PDF, and as one HTML page."""
+    from lnltk.stages.report import report
+
+    show(report(artifacts, out))

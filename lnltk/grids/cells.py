@@ -1,14 +1,13 @@
 """The cross product of a grid's axes, and what each cell trains with."""
 
 import itertools
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
 from lnltk.errors import InputError
-from lnltk.grids.plan import Cell, slug
+from lnltk.grids.plan import Cell
 from lnltk.grids.schema import Grid, Level, unknown
 
 # The keys of `--only`, and the grid's axes that they choose from.
@@ -37,15 +36,9 @@ def cells_of(grid: Grid) -> Iterator[Cell]:
             continue
         labels = _label(data.label, source), _label(kind.label, noise)
         column = " ".join(filter(None, labels))
-        points = [(key, value) for key, values in entry.sweep.items() for value in values]
-        for key, value in points or [("", None)]:
-            names, row = [source, noise, method], _label(entry.label, method)
-            if key:
-                text = value if isinstance(value, str) else json.dumps(value, default=str)
-                names, row = [*names, f"{key}-{text}"], f"{row} ({key}={text})"
-            for seed in grid.seeds:
-                folder = "/".join(["runs", *map(slug, names), f"seed{seed}"])
-                yield Cell(folder, source, noise, method, seed, row, column, key or None, value)
+        points: list[Any] = [(key, each) for key, values in entry.sweep.items() for each in values]
+        for point, seed in itertools.product(points or [(None, None)], grid.seeds):
+            yield Cell(source, noise, method, seed, _label(entry.label, method), column, *point)
 
 
 def choice_for(grid: Grid, cell: Cell, flags: Mapping[str, Any]) -> Choice:
@@ -60,7 +53,7 @@ def choice_for(grid: Grid, cell: Cell, flags: Mapping[str, Any]) -> Choice:
         pairs = (cell.source, each.sources), (cell.noise, each.noise), (cell.method, each.methods)
         if all(itertools.starmap(_among, pairs)):
             levels[f"overrides.{number}.settings"] = each
-    method = (entry.method or cell.method).lower()
+    method = entry.method or cell.method
     recipe = ["", *(level.recipe for level in levels.values() if level.recipe is not None)][-1]
     for key, name in (("method", method), ("source", cell.source), ("noise", cell.noise)):
         recipe = recipe.replace(f"{{{key}}}", name)

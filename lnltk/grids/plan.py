@@ -41,15 +41,28 @@ class Step:
 class Cell:
     """One run. Its `method` is the grid's name for it."""
 
-    folder: str
     source: str
     noise: str
     method: str
     seed: int
-    row: str  # the method's label, with any swept value
+    label: str  # the method's
     column: str
     swept: str | None = None
     value: Any = None
+
+    @property
+    def value_text(self) -> str:
+        return self.value if isinstance(self.value, str) else json.dumps(self.value, default=str)
+
+    @property
+    def row(self) -> str:
+        return f"{self.label} ({self.swept}={self.value_text})" if self.swept else self.label
+
+    @property
+    def folder(self) -> str:
+        names = [self.source, self.noise, self.method]
+        names += [f"{self.swept}-{self.value_text}"] if self.swept else []
+        return "/".join(["runs", *map(slug, names), f"seed{self.seed}"])
 
 
 @dataclass

@@ -1,13 +1,14 @@
-"""A comparison as Markdown, LaTeX or CSV."""
+"""A comparison as Markdown, LaTeX, HTML or CSV."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from html import escape
 
 from lnltk.reports.comparison import LEVEL, Comparison, Entry, is_share
 
 ABSENCES = ("missing", "stale", "failed")
-METRIC_LABELS = {"best_accuracy_oracle": "Best (oracle)", "last10_accuracy": "Last"}
+_METRIC_LABELS = {"best_accuracy_oracle": "Best (oracle)", "last10_accuracy": "Last"}
 _MEANINGS = {
     "best_accuracy_oracle": "Best is the highest test accuracy of any epoch: an oracle, since "
     "the test rows choose the epoch.",
@@ -41,6 +42,10 @@ class _Markup:
 
     def text(self, text: str) -> str:
         return self.escape(" ".join(text.split()))
+
+
+def metric_label(metric: str) -> str:
+    return _METRIC_LABELS.get(metric, metric.replace("_", " ").capitalize())
 
 
 def _escape_markdown(text: str) -> str:
@@ -79,6 +84,18 @@ def latex(comparison: Comparison) -> str:
     return "\n".join(lines) + "\n"
 
 
+def html(comparison: Comparison) -> str:
+    markup = _Markup(escape, "<b>%s</b>", "<u>%s</u>", "underlined")
+    header, *body = _rows(comparison, markup)
+    lines = [
+        f"<h2>{markup.text(comparison.title or 'Results')}</h2>",
+        f"<table><tr><th>{'</th><th>'.join(header)}</th></tr>",
+        *(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in body),
+        f"</table><p>{_legend(comparison, markup)}</p>",
+    ]
+    return "\n".join(lines)
+
+
 def csv(comparison: Comparison) -> str:
     """A line for each entry, with shares from 0 to 1."""
     from lnltk.reports.review import spreadsheet_text
@@ -108,7 +125,7 @@ def _rows(comparison: Comparison, markup: _Markup) -> list[list[str]]:
     rows = [["Method", *[""] * several, *map(markup.text, comparison.columns)]]
     for row in comparison.rows:
         for place, metric in enumerate(comparison.metrics):
-            names = ["" if place else row, *[METRIC_LABELS.get(metric, metric)] * several]
+            names = ["" if place else row, *[metric_label(metric)] * several]
             entries = (comparison.entries.get((row, each, metric)) for each in comparison.columns)
             cells = (_cell(entry, metric, comparison.spread, markup) for entry in entries)
             rows.append([*map(markup.text, names), *cells])
@@ -139,7 +156,7 @@ def _legend(comparison: Comparison, markup: _Markup) -> str:
     entries, metrics = comparison.entries.values(), comparison.metrics
     seeds = max(len(entry.scores) + entry.absent.total() for entry in entries)
     spread = {"sd": "standard deviation", "se": "standard error"}[comparison.spread]
-    names = ", ".join(METRIC_LABELS.get(each, each) + " (%)" * is_share(each) for each in metrics)
+    names = ", ".join(metric_label(each) + " (%)" * is_share(each) for each in metrics)
     summary = f"mean ± {spread} over n={seeds} seeds" if seeds > 1 else "n=1 seed"
     notes = [f"{names}: {summary}.", *(_MEANINGS[each] for each in metrics if each in _MEANINGS)]
     if any(entry.rank for entry in entries):

@@ -17,7 +17,7 @@ from lnltk.grids import pipelines
 from lnltk.grids.cells import Choice, cells_of, check_distinct, choice_for, narrowed
 from lnltk.grids.plan import Cell, Plan, Request, Step, slug
 from lnltk.grids.schema import Split, explain, read_grid, unknown
-from lnltk.methods import find_method
+from lnltk.methods import find_method, import_method
 from lnltk.recipes import load_recipe
 from lnltk.sources import SourceOptions, is_named
 from lnltk.sources.kinds import is_table
@@ -122,7 +122,7 @@ class Planner:
         return self._add(folder, Step("corrupt", data, inputs), **asked, seed=cell.seed)
 
     def _train(self, cell: Cell, choice: Choice, data: str) -> None:
-        method = find_method(choice.method)
+        method = find_method(import_method(choice.method))
         if self.grid.noise[cell.noise].partial and Kind.CANDIDATES not in method.kinds:
             raise InputError("it takes no candidate sets. Give the method a `noise` list.")
         known = method.settings_type.model_fields
@@ -138,7 +138,7 @@ class Planner:
             # Recorded so that a release that changes the recipe reruns the cell.
             values = load_recipe(recipe)
             params |= {"recipe": recipe, "recipe_holds": dict(values)}
-        lender = find_method(str(values.pop("method", choice.method))).settings_type.model_fields
+        lender = find_method(str(values.pop("method", method.name))).settings_type.model_fields
         values = {key: value for key, value in values.items() if key in known or key not in lender}
         method.settings_type.checked(values | settings)
         params |= {"settings": dict(sorted(settings.items()))} | (
@@ -152,7 +152,7 @@ class Planner:
         for cell in cells:
             choice = choices[cell.folder]
             with _at(f"methods.{cell.method}"):
-                known = find_method(choice.method).settings_type.model_fields
+                known = find_method(import_method(choice.method)).settings_type.model_fields
             for place, level in choice.levels.items():
                 for key in level:
                     reached.setdefault((place, key), {}).update(known)

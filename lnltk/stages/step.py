@@ -1,5 +1,6 @@
 """`step`: one step of a planned grid, as Make, DVC and cluster jobs run it."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from lnltk.stages.ingest import ingest
 
 def step(folder: PathLike, *, device: str = "auto") -> None:
     """Bring the step in `folder` up to date, after any that it needs."""
+    if os.environ.get("WORLD_SIZE", "1") != "1":
+        raise InputError("A grid's step is one process. Start it without torchrun.")
     own = Path(folder).resolve()
     grid = next((parent for parent in own.parents if (parent / PLAN).is_file()), None)
     progress = Progress(grid) if grid else None
@@ -83,11 +86,10 @@ def _train(
     from lnltk.stages.train import train
 
     train(dataset, folder / MODEL, device=device, **arguments)
-    history = [
-        {key: value for key, value in row.items() if not isinstance(value, list)}
-        for row in Checkpoint.load(folder / MODEL).history
-    ]
-    write_text(folder / HISTORY, to_json(history))
+    history = Checkpoint.load(folder / MODEL).history
+    # DVC plots a list only if all its rows have the same keys.
+    keys = sorted({key for row in history for key in row if not isinstance(row[key], list)})
+    write_text(folder / HISTORY, to_json([{key: row.get(key) for key in keys} for row in history]))
     return evaluate(dataset, folder / MODEL, device=device)
 
 

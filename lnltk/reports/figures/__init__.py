@@ -1,0 +1,1 @@
+"""The papers' figures. Each module draws from arrays and histories; `page` writes the files."""
