@@ -16,11 +16,15 @@ from lnltk.training.loop import Phase
 
 class LwsSettings(Settings):
     leverage: Weight = 1.0  # β
-    surrogate: Literal["sigmoid", "cross_entropy"] = "sigmoid"
+    surrogate: Literal["sigmoid", "cross_entropy"] = "cross_entropy"
 
 
 class Lws(Method):
-    """Pushes candidates up and the other classes down, each weighted by its last prediction."""
+    """Pushes candidates up and the other classes down, each weighted by its last prediction.
+
+    The authors' default is the sigmoid loss. It is not ours, since it can drive every logit so far
+    below zero that the gradient vanishes before the rarer classes are learnt.
+    """
 
     name = "lws"
     kinds = CANDIDATE_SETS

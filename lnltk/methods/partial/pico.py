@@ -34,7 +34,12 @@ class PicoSettings(ScaledSettings):
 
     @classmethod
     def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        return super().defaults(data, chosen) | {"queue_size": min(-(-data.rows // 6), 8192)}
+        # A prototype that remembers more rows than its class shows in an epoch lags the network.
+        remembered = min(max(data.rows / data.classes / 5, 2), 100)
+        return super().defaults(data, chosen) | {
+            "queue_size": min(-(-data.rows // 6), 8192),
+            "prototype_momentum": 1 - 1 / remembered,
+        }
 
 
 class Pico(Method):
