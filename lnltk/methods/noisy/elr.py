@@ -26,6 +26,7 @@ class Elr(Method):
     settings: ElrSettings
 
     def initial_state(self) -> dict[str, Tensor]:
+        # Each network has its running targets under its own name.
         return {name: torch.zeros_like(self.given) for name in self.predictors}
 
     def loss(self, batch: Batch) -> Tensor:
