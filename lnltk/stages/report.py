@@ -1,6 +1,7 @@
 """`report`: the papers' figures, from artifacts and from grids' folders."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -58,12 +59,16 @@ def report(artifacts: Sequence[PathLike], out: PathLike) -> dict[str, Any]:
 
 
 def _short_names(files: Sequence[Path]) -> list[str]:
-    """Each file's stem, with as many of its folders as tell them all apart."""
-    parts = [file.resolve().with_suffix("").parts for file in files]
-    for depth in range(1, max(map(len, parts), default=0)):
-        if len(set(names := ["/".join(each[-depth:]) for each in parts])) == len(files):
-            return names
-    return list(map(str, files))
+    """Each file's stem, with as many of its folders as tell it from the others."""
+    endings = [
+        ["/".join(parts[-depth:]) for depth in range(1, len(parts) + 1)]
+        for parts in (file.with_suffix("").parts for file in files)
+    ]
+    uses = Counter(ending for own in endings for ending in own)
+    return [
+        next((ending for ending in own if uses[ending] == 1), str(file))
+        for file, own in zip(files, endings, strict=True)
+    ]
 
 
 def _artifact_plates(loaded: Mapping[str, Artifact], notes: list[str]) -> Iterator[Plate | None]:

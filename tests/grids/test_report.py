@@ -90,6 +90,10 @@ def test_the_chains_artifacts_give_every_figure(lnltk, refused):
     assert re.findall('src="(.{5})', page) == ["data:"] * 4
     assert "&lt;b&gt;mask" in page
     assert "<b>mask" not in page
+    lnltk("warmup data.h5 -o other/f.h5 --method ce")
+    lnltk("report f.h5 other/f.h5 g.h5 -o twins")
+    assert figures("twins") == {"epochs", "enhancement-g"}
+    assert "other/f has no confusion matrix" in Path("twins/index.html").read_text()
     assert "needs the dataset" in refused("report labels.h5 -o none")
 
 
