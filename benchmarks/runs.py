@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +29,4 @@ def scored(dataset: Dataset, **training: Any) -> Mapping[str, Any]:
 
 def keeping(dataset: Dataset, train_rows: np.ndarray) -> Dataset:
     """The dataset with just these training rows, and all of its test rows."""
-    rows = np.union1d(train_rows, dataset.rows(Split.TEST))
-    arrays = ("ids", "splits", "true_labels", "features", "images", "fingerprints")
-    kept = {name: array[rows] for name in arrays if (array := getattr(dataset, name)) is not None}
-    return replace(dataset, annotation=dataset.annotation.take(rows), **kept)
+    return dataset.take(np.union1d(train_rows, dataset.rows(Split.TEST)))

@@ -26,6 +26,7 @@ def held_out_metrics(
         recalls = np.bincount(truth, right)[counts > 0] / counts[counts > 0]
         scored[f"{name}_accuracy"] = float(right.mean())
         scored[f"{name}_balanced_accuracy"] = float(recalls.mean())
+        scored[f"{name}_lowest_recall"] = float(recalls.min())
     if (labelled := given.kinds != Kind.BLANK).any() and (split == Split.VAL or not scored):
         scored[f"{name}_given_accuracy"] = float(given.agrees(predicted)[labelled].mean())
     return scored
