@@ -1,6 +1,7 @@
 import json
 import os
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 from hypothesis import settings
@@ -57,3 +58,34 @@ def refused(lnltk, tmp_path):
         return outcome.err
 
     return run
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    """Make image encoders tiny and untrained, and list the size of each batch that they embed."""
+    import timm
+    import torch
+
+    from lnltk.models.encoders import ImageEncoder
+
+    create, encode, batches = timm.create_model, ImageEncoder.encode, []
+
+    def tiny(name, pretrained, **options):
+        torch.manual_seed(0)
+        return create(name, embed_dim=12, depth=1, num_heads=2, init_values=None, **options)
+
+    def counting(self, images, *_, **__):
+        batches.append(len(images))
+        return encode(self, images, False)
+
+    monkeypatch.setattr(timm, "create_model", tiny)
+    monkeypatch.setattr(ImageEncoder, "encode", counting)
+    return batches
+
+
+@pytest.fixture
+def brief_training(monkeypatch):
+    """For audits whose model does not matter."""
+    from lnltk.stages import train
+
+    monkeypatch.setattr(train, "train", partial(train.train, settings={"epochs": 1}))

@@ -78,9 +78,9 @@ def _print_roles(columns: dict[str, str]) -> None:
         by_role.setdefault(role, []).append(name)
     print("Columns:")
     width = max(len(role.partition(":")[0]) for role in by_role)
-    for role, names in by_role.items():
-        role, _, why = role.partition(": ")
-        _print_wrapped(", ".join(names) + f" ({why})" * bool(why), f"  {role:<{width}}  ")
+    for role in sorted(by_role, key=lambda role: (role not in ("label", "vote"), ":" in role)):
+        kind, colon, why = role.partition(":")
+        _print_wrapped(", ".join(by_role[role]) + colon + why, f"  {kind:<{width}}  ")
     print()
 
 

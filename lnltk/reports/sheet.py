@@ -53,6 +53,7 @@ class Sheet:
         cls,
         dataset: Dataset,
         *,
+        order: np.ndarray,
         suggested: np.ndarray,
         p_wrong: np.ndarray,
         flagged: np.ndarray,
@@ -61,7 +62,6 @@ class Sheet:
         earlier: Mapping[int, Entry],
     ) -> Self:
         """The arrays run over the training rows, with UNKNOWN or NaN where nothing can be said."""
-        order = np.argsort(-np.nan_to_num(p_wrong, nan=-1), kind="stable")
         rows, suggested = dataset.train_rows[order], suggested[order]
         names = np.array([*dataset.classes, ""], object)
         codes = np.array([class_code(name) for name in names], object)[suggested]

@@ -33,8 +33,8 @@ def copy_name(source: str) -> str | None:
     """A name for the copy that `apply` would make, or None if it cannot correct this source."""
     path = Path(source)
     if path.is_dir():
-        folder = path if path.name not in ("", "..") else path.resolve()
-        return f"{folder}-corrected"
+        folder = path.resolve()
+        return f"{folder if Path.cwd().is_relative_to(folder) else folder.name}-corrected"
     if not has_suffix(source, ".npz", *TABLES):
         return None
     suffix = ".xlsx" if has_suffix(source, ".xlsb", ".xls", ".ods") else path.suffix

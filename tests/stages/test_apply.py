@@ -43,6 +43,7 @@ def audit(source, suggest, review="audit/review.csv", **options):
     earlier = carry_decisions(Path(review), dataset) if Path(review).exists() else {}
     sheet = Sheet.of(
         dataset,
+        order=rows,
         suggested=np.full(len(rows), dataset.classes.index(suggest)),
         p_wrong=1 / (rows + 1),
         flagged=rows < 2,

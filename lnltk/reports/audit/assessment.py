@@ -11,6 +11,7 @@ from lnltk.sources.fingerprints import input_fingerprints
 
 # An unflagged row at least this doubtful is told what else it may be.
 _WORTH_A_LOOK = 0.25
+_RANKED_DECIMALS = 4  # as many as the review file shows
 # Where a table has this few distinct rows, equal ones are coincidences and not copies.
 _FEW_DISTINCT_ROWS, _FEW_DISTINCT_SHARE = 100, 0.25
 
@@ -43,8 +44,12 @@ class Assessment:
         return bool(self.details["trustworthy"])
 
     @cached_property
-    def class_counts(self) -> np.ndarray:
-        return np.bincount(self.labels[self.labels != UNKNOWN], minlength=len(self.dataset.classes))
+    def order(self) -> np.ndarray:
+        """Most suspect first, and blanks last."""
+        # Many a `p_wrong` rounds to 1, where the label's own small chance still ranks the rows.
+        chance = self.details["probs"][np.arange(len(self.labels)), self.labels]
+        doubt = np.nan_to_num(self.p_wrong, nan=-1).round(_RANKED_DECIMALS)
+        return np.lexsort((np.where(self.labels == UNKNOWN, 0, chance), -doubt))
 
     @cached_property
     def copies(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from lnltk.reports.audit.assessment import Assessment
 from lnltk.reports.audit.cards import Card, card
 
 _SUSPECTS, _BLANKS, _GROUPS, _GROUP_ROWS = 96, 12, 24, 6
-_MATRIX_CLASSES, _PAIRS, _TABLE_ROWS = 12, 15, 1000
+_GRID_CLASSES, _PAIRS, _TABLE_ROWS = 16, 100, 1000
 
 
 @dataclass(frozen=True)
@@ -20,24 +20,29 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Rate:
-    """A class or an annotator, with its estimated share of wrong labels or right votes."""
-
+class ClassNoise:
     name: str
-    count: int
-    share: float | None  # None if it cannot be judged
-    flagged: int = 0
-    mistaken_for: str = ""
+    rows: int
+    flagged: int
+    wrong: float | None  # the estimated share; None if the class cannot be judged
+    mistaken_for: str
+
+
+@dataclass(frozen=True)
+class Annotator:
+    name: str
+    votes: int
+    agreement: float  # the share of votes that are the row's suggestion
+    quality: float | None
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """Flagged rows by given label (row) and suggestion (column), for the most affected classes."""
+    """Flagged rows by given label and suggestion. Too many classes for a grid leave it empty."""
 
+    pairs: Listing  # of (given, suggested, rows), commonest first
     names: list[str]
-    counts: list[list[int]]
-    largest: int
-    pairs: list[tuple[str, str, int]]  # the commonest changes, if the matrix is only a part
+    grid: list[list[int]]
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,8 @@ class Conflict:
 
 
 def suspects(assessment: Assessment) -> Listing:
-    rows = np.flatnonzero(assessment.flagged)
-    worst = rows[np.argsort(-assessment.p_wrong[rows], kind="stable")[:_SUSPECTS]]
-    return Listing([card(assessment, row) for row in worst], len(rows))
+    rows = assessment.order[assessment.flagged[assessment.order]]
+    return Listing([card(assessment, row) for row in rows[:_SUSPECTS]], len(rows))
 
 
 def blanks(assessment: Assessment) -> Listing:
@@ -73,11 +77,11 @@ def classes(assessment: Assessment) -> Listing:
     given, suggested, _ = _changes(assessment)
     commonest = dict(zip(given[::-1].tolist(), suggested[::-1].tolist(), strict=True))
     rates = [
-        Rate(
+        ClassNoise(
             names[k],
             int(counts[k]),
-            float(shares[k]) if judged[k] else None,
             int(flagged[k]),
+            float(shares[k]) if judged[k] else None,
             names[commonest[k]] if k in commonest else "",
         )
         for k in np.argsort(-shares, kind="stable")[:_TABLE_ROWS].tolist()
@@ -90,18 +94,14 @@ def confusion(assessment: Assessment) -> Confusion | None:
     given, suggested, counts = _changes(assessment)
     if not len(counts):
         return None
-    changes = list(zip(given.tolist(), suggested.tolist(), counts.tolist(), strict=True))
-    involved = list(dict.fromkeys(k for first, second, _ in changes for k in (first, second)))
-    is_whole = len(involved) <= _MATRIX_CLASSES
-    shown = sorted(involved) if is_whole else involved[:_MATRIX_CLASSES]
-    by_pair = {(first, second): count for first, second, count in changes}
-    pairs = [(names[first], names[second], count) for first, second, count in changes[:_PAIRS]]
-    return Confusion(
-        [names[k] for k in shown],
-        [[by_pair.get((first, second), 0) for second in shown] for first in shown],
-        changes[0][2],
-        [] if is_whole else pairs,
-    )
+    commonest = zip(given[:_PAIRS], suggested[:_PAIRS], counts[:_PAIRS].tolist(), strict=True)
+    pairs = Listing([(names[a], names[b], rows) for a, b, rows in commonest], len(counts))
+    involved, places = np.unique([given, suggested], return_inverse=True)
+    if len(involved) > _GRID_CLASSES:
+        return Confusion(pairs, [], [])
+    grid = np.zeros((len(involved), len(involved)), int)
+    grid[tuple(places.reshape(2, -1))] = counts
+    return Confusion(pairs, [names[k] for k in involved], grid.tolist())
 
 
 def conflicts(assessment: Assessment) -> Listing:
@@ -124,15 +124,20 @@ def annotators(assessment: Assessment) -> Listing:
     """Least reliable first."""
     marks, quality = assessment.annotation, assessment.details["annotator_quality"]
     names = marks.annotator_names
-    votes = np.bincount(marks.annotators[marks.annotators != UNKNOWN], minlength=len(names))
+    is_vote = marks.annotators != UNKNOWN
+    agrees = (marks.classes == assessment.suggested[marks.rows])[is_vote]
+    votes, agreed = (np.bincount(marks.annotators[is_vote], w, len(names)) for w in (None, agrees))
     active = [each for each in np.argsort(quality, kind="stable").tolist() if votes[each]]
-    rates = [
-        Rate(
-            names[each], int(votes[each]), float(quality[each]) if assessment.trustworthy else None
+    shown = [
+        Annotator(
+            names[each],
+            int(votes[each]),
+            float(agreed[each] / votes[each]),
+            float(quality[each]) if assessment.trustworthy else None,
         )
         for each in active[:_TABLE_ROWS]
     ]
-    return Listing(rates, len(active))
+    return Listing(shown, len(active))
 
 
 def roles(assessment: Assessment) -> dict[str, list[str]]:

@@ -46,6 +46,9 @@ def _noun(assessment: Assessment) -> str:
 
 def _evidence(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]:
     agreement, chance = summary["agreement"], summary["chance_agreement"]
+    if assessment.details["too_few"].all():
+        yield "No class has enough rows yet. Add more, and do not rely on the model."
+        return
     if not assessment.trustworthy:
         inputs = "features" if assessment.dataset.images is None else "images"
         yield (
@@ -57,7 +60,7 @@ def _evidence(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[st
     doubt = assessment.p_wrong[assessment.flagged]
     estimate = f"Estimated share of wrong labels: {percent(summary['estimated_noise_rate'])}."
     if len(doubt) > 1:
-        estimate += f" Expect about {doubt.sum():,.0f} of the flagged rows to be truly wrong."
+        estimate += f" Among the flagged ones: about {min(doubt.mean(), 0.99):.0%}."
     yield estimate
     yield (
         f"Predicted from the other rows alone, {percent(agreement)} of the labels come out as "

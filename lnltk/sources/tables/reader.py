@@ -18,7 +18,7 @@ from lnltk.sources.tables.roles import LEFT_OUT, assign_roles
 from lnltk.sources.unlabelled import unlabelled
 
 _OPTIONS = ("label", "id", "truth", "votes", "annotator", "ignore", "role", "blank", "minus_one")
-_QUOTED_COLUMNS = 30
+_QUOTED_COLUMNS = 18
 
 
 def read_table(source: Any, options: SourceOptions, split: Splitter) -> Dataset:
@@ -57,10 +57,12 @@ def read_table(source: Any, options: SourceOptions, split: Splitter) -> Dataset:
     if width and images is not None:
         findings.notes.append("Training uses the images beside the other columns after `embed`.")
     findings.log_notes()
-    quoted = sorted(encodings, key=lambda each: each["role"] != "text")[:_QUOTED_COLUMNS]
+    quoted = sorted(
+        (each for each in encoded if roles[each] in ROLES), key=lambda each: roles[each] != "text"
+    )
     return replace(
         dataset,
-        excerpt={each["name"]: table.columns[each["name"]] for each in quoted},
+        excerpt={name: table.columns[name] for name in quoted[:_QUOTED_COLUMNS]},
         features=encoding.encode(values, encodings, len(table)) if width else None,
         texts=[read_texts(values[each["name"]]) for each in encodings if each["role"] == "text"],
         preprocessing={

@@ -60,7 +60,7 @@ def edit_frame(frame: pd.DataFrame, table: Table, edits: Edits) -> pd.DataFrame:
     if position is not None and name not in frame.columns:
         raise InputError(f"{FRAME_NAME} has its labels in its index. Use reset_index() first.")
     old = pd.Series([None] * len(frame)) if position is None else flat.iloc[:, position]
-    values, example = old.tolist(), next(iter(old.dropna()), "")
+    values, example = old.tolist(), next(iter(old.dropna().head(1).tolist()), "")
     for row, label in edits.labels.items():
         values[row] = typed_like(label, example)
     kind = None if position is None else old.dtype

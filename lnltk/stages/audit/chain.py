@@ -7,6 +7,7 @@ import numpy as np
 
 from lnltk.artifacts import Checkpoint, Dataset, Kind, Mask, Split
 from lnltk.files import PathLike, to_json, write_text
+from lnltk.progress import log
 from lnltk.reports.audit.assessment import Assessment
 from lnltk.reports.audit.page import render_page
 from lnltk.reports.audit.verdict import Verdict
@@ -45,8 +46,9 @@ def audit(
     reading = SourceOptions(**options)
     folder = AuditFolder.open(out, source, reading.votes)
     raw = read_dataset(source, reading, val_fraction, test_fraction, seed)
+    _note_unused_id(raw)
     encoders = Encoders.choose(raw, encoder, text_encoder, size)
-    with folder.drafting() as draft:
+    with folder.drafting(encoders) as draft:
         if out is not None:
             folder.protect(*raw.linked_files)
             _save(raw, draft / names.DATA)
@@ -65,6 +67,7 @@ def audit(
         verdict = Verdict.of(assessment, summary)
         sheet = Sheet.of(
             dataset,
+            order=assessment.order,
             suggested=assessment.suggested,
             p_wrong=assessment.p_wrong,
             flagged=assessment.flagged,
@@ -78,11 +81,20 @@ def audit(
             sheet.write(draft / names.REVIEW, home=Path(out))
             write_text(draft / names.SUMMARY, to_json(summary))
             write_text(draft / names.REPORT, render_page(assessment, verdict, summary))
-            folder.publish(draft, encoders, has_decisions=bool(earlier))
+            folder.publish(draft, has_decisions=bool(earlier))
     columns = describe_columns(raw).get("columns", {})
     values = class_values(source, raw, reading)
     index = source.index if is_frame(source) and len(source) == len(raw.ids) else None
     return Audit(summary, verdict, columns, model, sheet, values, index)
+
+
+def _note_unused_id(dataset: Dataset) -> None:
+    roles = dataset.preprocessing.get("roles", ())
+    unused = [name for name, role in roles if role.endswith(": an id")]
+    if unused and all(role != "id" for _, role in roles):
+        log.warning(
+            f"note: rows are numbered from 0. To use {unused[0]!r} instead, name it with --id."
+        )
 
 
 def _save(dataset: Dataset, path: Path) -> None:

@@ -36,6 +36,20 @@ class _Manifest:
     encoders: dict[str, Any] | None = None
     undecided_review: str | None = None  # the review's hash, if it held no decision
 
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not (path := folder / _MANIFEST).exists():
+            return cls({})
+        try:
+            manifest = cls(**json.loads(path.read_bytes()))
+            manifest.files = {name: list(hashes) for name, hashes in manifest.files.items()}
+        except (OSError, ValueError, TypeError, AttributeError) as error:
+            raise _not_ours(path) from error
+        return manifest
+
+    def write(self, folder: Path) -> None:
+        write_text(folder / _MANIFEST, to_json(vars(self)))
+
 
 @dataclass
 class AuditFolder:
@@ -57,7 +71,7 @@ class AuditFolder:
                 "a folder outside it."
             )
         check_output(path / _MANIFEST)
-        folder = cls(path, _read_manifest(path / _MANIFEST))
+        folder = cls(path, _Manifest.read(path))
         folder.protect(source, votes)
         if folder._may_hold_decisions():
             _check_review(path / REVIEW)
@@ -69,43 +83,48 @@ class AuditFolder:
             check_output(self._at(name), *inputs)
 
     @contextmanager
-    def drafting(self) -> Iterator[Path]:
-        """Yield a scratch folder. It leaves no trace, even of the folders that were made for it."""
+    def drafting(self, encoders: Encoders | None) -> Iterator[Path]:
+        """Yield a scratch folder. A failure leaves it only if it holds a finished embedding."""
         lineage = [] if self.path is None else [self.path.resolve(), *self.path.resolve().parents]
         made = [each for each in lineage if not each.exists()]
         if self.path is not None:
             self.path.mkdir(parents=True, exist_ok=True)
-            for abandoned in self.path.glob(f"{_DRAFT_PREFIX}*"):
-                shutil.rmtree(abandoned, ignore_errors=True)
+        abandoned = self._drafts()
         draft = Path(tempfile.mkdtemp(prefix=_DRAFT_PREFIX, dir=self.path))
+        unwanted = [draft]
         try:
+            _Manifest({}, asdict(encoders) if encoders else None).write(draft)
             yield draft
+            unwanted += abandoned
         finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            if (draft / FEATURES).exists():
+                unwanted = abandoned
+            for each in unwanted:
+                shutil.rmtree(each, ignore_errors=True)
             with suppress(OSError):
                 for each in made:
                     each.rmdir()
 
     def earlier_embedding(self, encoders: Encoders) -> tuple[Dataset, Dataset] | None:
-        """The last audit's raw and embedded datasets, if it used these encoders."""
-        if self.manifest.encoders != asdict(encoders):
-            return None
-        try:
-            raw, embedded = Dataset.load(self._at(DATA)), Dataset.load(self._at(FEATURES))
-        except InputError:
-            return None
-        return (raw, embedded) if raw.content_hash in embedded.provenance.inputs.values() else None
+        """The raw and embedded datasets of the last audit that used these encoders."""
+        for folder in [] if self.path is None else [*self._drafts(), self.path]:
+            with suppress(InputError):
+                if _Manifest.read(folder).encoders == asdict(encoders):
+                    embedded, raw = Dataset.load(folder / FEATURES), Dataset.load(folder / DATA)
+                    if raw.content_hash in embedded.provenance.inputs.values():
+                        return raw, embedded
+        return None
 
     def earlier_decisions(self, dataset: Dataset) -> dict[int, Entry]:
         """Read last, as a person may have typed more while the audit ran."""
         return carry_decisions(self._at(REVIEW), dataset) if self._may_hold_decisions() else {}
 
-    def publish(self, draft: Path, encoders: Encoders | None, has_decisions: bool) -> None:
+    def publish(self, draft: Path, has_decisions: bool) -> None:
         self._check_ownership()
         hashes = {name: _hash(draft / name) for name in _RESULTS if (draft / name).exists()}
         earlier = self.manifest.files
         either = {name: [*earlier.get(name, []), hashes.get(name)] for name in _RESULTS}
-        write_text(self._at(_MANIFEST), to_json(vars(_Manifest(either))))
+        _Manifest(either).write(draft.parent)
         for name in _RESULTS:
             try:
                 if name in hashes:
@@ -119,12 +138,15 @@ class AuditFolder:
                 ) from error
         done = _Manifest(
             {name: [each] for name, each in hashes.items()},
-            asdict(encoders) if encoders else None,
+            _Manifest.read(draft).encoders,
             None if has_decisions else hashes[REVIEW],
         )
-        write_text(self._at(_MANIFEST), to_json(vars(done)))
+        done.write(draft.parent)
         if (workbook := self._at(REVIEW).with_suffix(".xlsx")).exists():
             log.warning(f"note: {workbook} is as it was. Only {REVIEW}'s decisions are carried.")
+
+    def _drafts(self) -> list[Path]:
+        return [] if self.path is None else sorted(self.path.glob(f"{_DRAFT_PREFIX}*"))
 
     def _at(self, name: str) -> Path:
         assert self.path is not None
@@ -148,17 +170,6 @@ def _hash(path: Path) -> str | None:
         return stated_hash(path) if path.suffix == ".h5" else file_hash(path)
     except OSError:
         return None
-
-
-def _read_manifest(path: Path) -> _Manifest:
-    if not path.exists():
-        return _Manifest({})
-    try:
-        manifest = _Manifest(**json.loads(path.read_bytes()))
-        manifest.files = {name: list(hashes) for name, hashes in manifest.files.items()}
-    except (OSError, ValueError, TypeError, AttributeError) as error:
-        raise _not_ours(path) from error
-    return manifest
 
 
 def _not_ours(path: Path) -> InputError:
