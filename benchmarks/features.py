@@ -1,7 +1,6 @@
 """The papers' methods on CIFAR-10's frozen features, with default settings."""
 
 import argparse
-import json
 import tempfile
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import numpy as np
 from benchmarks.common import Table, run_module, with_error
 from benchmarks.runs import corrupted, keeping, scored
 from lnltk.artifacts import Dataset
+from lnltk.stages.evaluate import evaluate
 from lnltk.stages.ingest import open_dataset
 
 SYMMETRIC = {"noise": "symmetric", "rate": 0.5}
@@ -29,8 +29,7 @@ def commands(clean: Dataset, worst: Dataset, methods: list[str]) -> None:
                 if "candidates" in name and method in ("dividemix", "unbiased"):
                     continue
                 cost = run_module("lnltk", "train", data, "--method", method, "-o", model)
-                metrics = json.loads(run_module("lnltk", "evaluate", data, model).output)
-                accuracy = 100 * metrics["test_accuracy"]
+                accuracy = 100 * evaluate(dataset, model)["test_accuracy"]
                 table.add({"Labels": name, "Method": method, "Test": accuracy, "s": cost.seconds})
 
 
@@ -68,7 +67,7 @@ def heavy_noise(clean: Dataset, seeds: int, method: str) -> None:
 
 
 def imbalance(clean: Dataset, seeds: int) -> None:
-    """Class sizes fall geometrically to a twentieth."""
+    """Class sizes fall geometrically to a twentieth. The runs have 15 epochs, as on all rows."""
     labels, classes = clean.reference_labels()[clean.train_rows], len(clean.classes)
     kept = [clean.train_rows[labels == each] for each in range(classes)]
     kept = [rows[: round(len(rows) / 20 ** (k / (classes - 1)))] for k, rows in enumerate(kept)]
@@ -77,7 +76,8 @@ def imbalance(clean: Dataset, seeds: int) -> None:
         sets = [corrupted(tailed, seed, noise="symmetric", rate=rate) for seed in range(seeds)]
         row = {"Symmetric noise": f"{rate:.0%}"}
         for method in ("ce", "dividemix", "unbiased"):
-            runs = [scored(each, method=method, seed=seed) for seed, each in enumerate(sets)]
+            options = {"method": method, "settings": {"epochs": 15}}
+            runs = [scored(each, seed=seed, **options) for seed, each in enumerate(sets)]
             row[method] = with_error([run["test_balanced_accuracy"] for run in runs])
         table.add(row)
 

@@ -18,7 +18,8 @@ from lnltk.sources import SourceOptions
 from lnltk.stages.detect import detect
 from lnltk.stages.ingest import read_dataset
 
-RATES = (0.0, 0.1, 0.3)
+# In the last, only the first class is mislabelled, and always as the second.
+NOISES = {"False flags, clean": 0.0, "F1 at 10%": 0.1, "F1 at 30%": 0.3, "F1 at 30% one-way": 0.3}
 
 
 def tables(seed: int) -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
@@ -37,6 +38,7 @@ def tables(seed: int) -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
         features, labels = datasets.make_classification(**options)
         yield name, pd.DataFrame(features), labels
     yield "mixed columns", *_mixed(np.random.default_rng(seed), 400)
+    yield "chance outcomes of categories", *_outcomes(np.random.default_rng(seed), 900)
 
 
 def _mixed(rng: np.random.Generator, rows: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -48,6 +50,14 @@ def _mixed(rng: np.random.Generator, rows: int) -> tuple[pd.DataFrame, np.ndarra
     frame["region"] = np.array(list("abcde"))[telling]
     frame["channel"] = rng.choice(["shop", "web", "phone"], rows)
     return frame.mask(rng.random(frame.shape) < 0.05), labels
+
+
+def _outcomes(rng: np.random.Generator, rows: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Right labels that the columns only make likely, with one category mattering most."""
+    plan, tier, age = rng.integers(2, size=rows), rng.integers(3, size=rows), rng.normal(size=rows)
+    odds = 2.5 * plan - tier - 0.4 * age
+    names = {"plan": np.array(["free", "paid"])[plan], "tier": np.array(list("abc"))[tier]}
+    return pd.DataFrame(names | {"age": age}), 1 * (rng.logistic(size=rows) < odds)
 
 
 def flags(frame: pd.DataFrame, labels: np.ndarray, seed: int) -> dict[str, np.ndarray]:
@@ -68,22 +78,23 @@ def main() -> None:
     for seed in parser.parse_args().seeds:
         rng = np.random.default_rng(seed)
         for name, frame, truth in tables(seed):
-            for rate in RATES:
+            for noise, rate in NOISES.items():
                 wrong, classes = rng.random(len(truth)) < rate, truth.max() + 1
                 labels = (truth + wrong * rng.integers(1, classes, len(truth))) % classes
+                if "one-way" in noise:
+                    wrong &= truth == 0
+                    labels = truth + wrong
                 for tool, flagged in flags(frame, labels, seed).items():
                     score = f1(flagged, wrong) if rate else flagged.sum()
                     for row in (name, "mean"):
-                        results[row][f"{rate} {tool}"].append(float(score))
+                        results[row][f"{noise} {tool}"].append(float(score))
     results["mean"] = results.pop("mean")
     print(f"Each cell: lnltk / cleanlab's {' / '.join(cleanlab_side.FILTERS)}")
     table, tools = Table(), ("lnltk", *cleanlab_side.FILTERS)
     for name, scores in results.items():
         cells = {
-            f"F1 at {rate:.0%}" if rate else "False flags, clean": " / ".join(
-                f"{np.mean(scores[f'{rate} {tool}']):.1f}" for tool in tools
-            )
-            for rate in RATES
+            noise: " / ".join(f"{np.mean(scores[f'{noise} {tool}']):.1f}" for tool in tools)
+            for noise in NOISES
         }
         table.add({"Table": name} | cells)
 

@@ -1,4 +1,4 @@
-"""One epoch of each method's CIFAR-10 recipe, beside plain PyTorch. Each side has its own process."""
+"""One epoch of each method's CIFAR-10 recipe, beside plain PyTorch. Each side is a process."""
 
 import argparse
 import json

@@ -19,12 +19,10 @@ def blend(predicted: Tensor, enhanced: Tensor, unreliable: Tensor, share: float)
     return predicted.index_copy(0, unreliable, predicted[unreliable].lerp(enhanced, share))
 
 
-def temper(predicted: Tensor, shares: Tensor, balance: float, temperature: float) -> Tensor:
-    """Divide out a power of the class `shares`, so that large classes do not swallow small ones."""
-    if (balance, temperature) == (0, 1):
-        return predicted
-    logits = predicted.log() - balance * shares.clamp(min=1 / len(predicted)).log()
-    return (logits / temperature).softmax(dim=1)
+def disambiguate(labels: Tensor, predicted: Tensor, marked: Tensor, rate: float) -> Tensor:
+    """Move the weight on each row's candidates towards the prediction. The rest stays put."""
+    inside = (labels * marked).sum(dim=1, keepdim=True)
+    return torch.where(marked, labels.lerp(inside * restrict(predicted, marked), rate), labels)
 
 
 def refine(labels: Tensor, predicted: Tensor, rate: float) -> Tensor:

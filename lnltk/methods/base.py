@@ -1,5 +1,6 @@
 """What every method declares, and the behaviour that it gets unless it says otherwise."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import ClassVar
@@ -26,6 +27,8 @@ from lnltk.training.devices import seeded
 from lnltk.training.loop import Phase
 from lnltk.training.optimisers import build_optimiser, scale_lr
 from lnltk.training.run import Run
+
+_RARE = 0.5  # of an even share
 
 ANY_KIND = frozenset(Kind)
 SINGLE_LABELS = frozenset({Kind.LABEL})
@@ -228,6 +231,10 @@ class Method:
                 stretch=stretch,
             )
             mixtures.append(mixture)
+        if score == "loss" and self.settings.guarded_detection:
+            # A rare class is learnt last, so its labels need only get most of the probability.
+            is_rare = normalise(self.given.sum(dim=0)) < _RARE / self.class_count
+            probability[(values < math.log(2)) & (self.marked & is_rare).any(dim=1)] = 1
         threshold = threshold_of(probability)
         details = {"threshold": threshold, "mixtures": mixtures}
         reliable = (probability >= threshold) & judged

@@ -3,6 +3,7 @@ the bias correction of Higashimoto et al. as a setting. docs/dividemix.md lists 
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -22,6 +23,9 @@ from lnltk.settings import DataProfile, Momentum, Positive, Settings, Share, Siz
 from lnltk.training.batches import Batch
 from lnltk.training.loop import Phase
 
+_FULL_DOSE_SHARE = 0.25
+_LEAST_CONCENTRATION = 0.05
+
 
 class DivideMixSettings(Settings):
     warmup_epochs: Size = 1
@@ -33,6 +37,7 @@ class DivideMixSettings(Settings):
     unlabelled_weight: Weight = 25.0  # λ_u
     ramp_epochs: Size = 16
     prior_weight: Weight = 1.0
+    scale_to_noise: bool = True
 
     bias: Literal["none", "model", "data", "both"] = "none"
     bias_estimate: Literal["running", "exact"] = "exact"
@@ -122,15 +127,23 @@ class DivideMix(Method):
         steps = -(-int(reliable.sum()) // half)
         sets = [rows for chosen in (reliable, ~reliable) if len(rows := chosen.nonzero()[:, 0])]
         views = (settings.augment,) * 2
-        streams = [self.run.batches(rows, views=views, size=half, steps=steps) for rows in sets]
+        # With little noise, the few unreliable rows are the hard and rare ones. Filling half of
+        # each batch with them, and mixing them with the rest, would wear those classes away.
+        unreliable_share = 1 - reliable.float().mean().item()
+        dose = min(unreliable_share / _FULL_DOSE_SHARE, 1) if settings.scale_to_noise else 1
+        streams = [
+            self.run.batches(rows, views=views, size=size, steps=steps)
+            for rows, size in zip(sets, (half, math.ceil(dose * half)), strict=False)
+        ]
+        concentration = max(dose**2 * settings.mix_concentration, _LEAST_CONCENTRATION)
         taken = itertools.count()
 
         def loss(*batches: Batch) -> Tensor:
             inputs = torch.cat([view for batch in batches for view in batch.views])
             targets = self._targets(own, inputs, batches, trust, shares)
-            inputs, targets = mix_mostly_own(settings.mix_concentration, inputs, targets)
+            inputs, targets = mix_mostly_own(concentration, inputs, targets)
             ramp = (epoch - 1 - settings.warmup_epochs + next(taken) / steps) / settings.ramp_epochs
-            weights = settings.unlabelled_weight * min(ramp, 1), settings.prior_weight
+            weights = dose * settings.unlabelled_weight * min(ramp, 1), settings.prior_weight
             logits = self.networks[name](inputs)
             return mixmatch_loss(logits, targets, 2 * len(batches[0].index), shares, *weights)
 

@@ -6,16 +6,23 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lnltk.artifacts import Kind
 from lnltk.labels.detection import Detection
+from lnltk.labels.refinement import disambiguate
 from lnltk.methods.ce import CrossEntropy
 from lnltk.models import Network
-from lnltk.settings import DataProfile, Settings
+from lnltk.settings import Count, DataProfile, Settings, Share
 from lnltk.training.loop import Phase
 
 _MANY_ROWS = 30_000
 
 
 class PosteriorSettings(Settings):
+    # These govern candidate sets alone, which the network goes on to narrow down.
+    warmup_epochs: Count = 3
+    refine_rate: Share = 0.9
+    class_balance: Share = 0.5
+
     @classmethod
     def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
         plain = super().defaults(data, chosen)
@@ -30,6 +37,7 @@ class PosteriorTraining(CrossEntropy):
 
     name = "posterior"
     settings_type = PosteriorSettings
+    settings: PosteriorSettings
     _has_estimate = False
 
     def start_from(self, labels: Tensor | None, mask: Detection | None) -> None:
@@ -42,6 +50,8 @@ class PosteriorTraining(CrossEntropy):
     def phases(self, epoch: int) -> Iterator[Phase]:
         if epoch == 1 and not self._has_estimate:
             self._adopt(self.estimate_posterior())
+        given = self.next_labels
+        self.state["labels"] = self._narrowed(epoch) if given is None else given
         yield from super().phases(epoch)
 
     def detect(self, epoch: int, score: str | None = None) -> Detection:
@@ -52,7 +62,18 @@ class PosteriorTraining(CrossEntropy):
     ) -> Tensor:
         if debias or (mask is not None and mask.score != "posterior"):
             return super().refine(epoch, mask, enhanced, debias)
-        return self.state["labels"].clone()
+        return self._narrowed(epoch).clone()
+
+    def _narrowed(self, epoch: int) -> Tensor:
+        labels, settings = self.state["labels"], self.settings
+        is_set = torch.tensor(self.run.annotation.kinds == Kind.CANDIDATES, device=labels.device)
+        if epoch <= settings.warmup_epochs or not is_set.any():
+            return labels
+        # Without this, a large class draws in the rows of every small one that it is listed with.
+        shares = labels.mean(dim=0).clamp(min=1 / len(labels))
+        predicted = self.mean_probs() / shares**settings.class_balance
+        narrowed = disambiguate(labels, predicted, self.marked, settings.refine_rate)
+        return torch.where(is_set[:, None], narrowed, labels)
 
     def _adopt(self, mask: Detection) -> None:
         self.state["labels"] = torch.tensor(mask.details["probs"], device=self.run.device)

@@ -31,8 +31,6 @@ class UlarefSettings(Settings):
     refine_rate: Share = 0.5  # λ
     restriction: Literal["soft", "hard", "none"] = "soft"
     outside_weight: Share | None = None  # for the soft restriction; estimated if not set
-    class_balance: Share = 0.0  # the power of the class shares that is divided out of predictions
-    sharpening: Positive = 1.0  # the temperature of the predictions in Eq. 2
 
     score: Literal["entropy", "margin"] = "entropy"
     threshold_start: Share = 0.5  # τ_s
@@ -69,9 +67,11 @@ class Ularef(Method):
     settings: UlarefSettings
 
     def initial_state(self) -> dict[str, Tensor]:
-        return {"labels": self.given}
+        return {"labels": self.given, "outside_weight": self.given.new_zeros(())}
 
     def phases(self, epoch: int) -> Iterator[Phase]:
+        if self.settings.restriction == "soft" and epoch > max(self.settings.warmup_epochs / 2, 1):
+            self.state["outside_weight"] = self.given.new_tensor(self._outside_weight())
         if self.next_labels is not None:
             self.state["labels"] = self.next_labels
         elif epoch > 1:
@@ -114,18 +114,19 @@ class Ularef(Method):
             predicted = refinement.blend(
                 predicted, probs, rows.to(probs.device), settings.enhanced_share
             )
-        predicted = refinement.temper(
-            predicted, labels.mean(dim=0), settings.class_balance, settings.sharpening
-        )
         if settings.restriction == "soft":
-            weight = settings.outside_weight
-            if weight is None:
-                weight = refinement.estimate_outside_weight(self.mean_probs(), self.marked)
-            predicted = refinement.restrict(predicted, self.marked, weight)
+            predicted = refinement.restrict(predicted, self.marked, self._outside_weight())
         labels = refinement.refine(labels, predicted, settings.refine_rate)
         return (
             refinement.restrict(labels, self.marked) if settings.restriction == "hard" else labels
         )
+
+    def _outside_weight(self) -> float:
+        """The highest estimate so far: a network that memorises wrong labels stops seeing them."""
+        if self.settings.outside_weight is not None:
+            return self.settings.outside_weight
+        estimate = refinement.estimate_outside_weight(self.mean_probs(), self.marked)
+        return self.state["outside_weight"].clamp(min=estimate).item()
 
     def _enhances(self, epoch: int, mask: Detection) -> bool:
         settings = self.settings

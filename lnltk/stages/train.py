@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lnltk.artifacts import Checkpoint, Dataset, Kind
+from lnltk.artifacts import Checkpoint, Dataset
 from lnltk.errors import InputError
 from lnltk.files import PathLike, check_output
 from lnltk.methods import find_method, import_method
@@ -79,9 +79,7 @@ def train(
 
 
 def default_method(dataset: Dataset) -> str:
-    """The posterior needs features, and ULAREF does better on real candidate sets."""
-    has_candidates = Kind.CANDIDATES in dataset.train_annotation.present_kinds()
-    return "ularef" if dataset.features is None or has_candidates else "posterior"
+    return "ularef" if dataset.features is None else "posterior"
 
 
 def _choices(

@@ -3,8 +3,10 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
+from torch import Tensor, nn
 
 from lnltk.errors import InputError
 from lnltk.models import Network
@@ -54,12 +56,24 @@ def place(network: Network, settings: Settings, device: torch.device) -> Network
     chosen = arithmetic(settings, device)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     network.autocasts = chosen["precision"] == "bfloat16"
+    if network.autocasts and device.type == "cpu":
+        for layer in network.modules():
+            if isinstance(layer, nn.Conv2d) and max(layer.stride) > 1:
+                layer.register_forward_hook(_redo_tiny_maps_in_float32)
     if chosen["compiled"]:
         network.body.compile()
     return network
 
 
-def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+def _redo_tiny_maps_in_float32(layer: Any, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+    """In bfloat16 on a CPU, striding over maps smaller than the kernel gives junk gradients."""
+    if min(inputs[0].shape[2:]) >= max(layer.kernel_size):
+        return output
+    with torch.autocast("cpu", enabled=False):
+        return layer.forward(inputs[0].float()).to(output.dtype)
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
     """Copy from the host without making it wait for the device's queue."""
     if device.type != "cuda":
         return tensor.to(device)

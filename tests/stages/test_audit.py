@@ -148,15 +148,13 @@ def test_a_suggestion_may_lie_outside_the_votes(lnltk, brief_training):
     assert read_text("fixed.csv")["final_label"].tolist() == truth.tolist()
 
 
-def test_the_final_model_suits_the_candidate_sets():
+def test_candidate_sets_get_suggestions():
     arrays = blobs(gap=6.0)
     result = audit(with_candidates(arrays, flip=0.5))
-    assert result.model.method == "ularef"
     assert (result.suggested.astype(int) == arrays["true_train"]).mean() > 0.95
     frame, truth = table(noise=0)
     frame.loc[0, "label"] = "cat|dog|fox"
     result = audit(frame, id="id")
-    assert result.model.method == "posterior"
     assert result.review["reason"][0] == f"several candidates; looks like {truth[0]}"
 
 

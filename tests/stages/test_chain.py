@@ -67,7 +67,9 @@ def test_the_same_commands_write_the_same_bytes_in_any_folder(lnltk, tmp_path, m
         monkeypatch.chdir(tmp_path / folder)
         np.savez("source.npz", **blobs())
         lnltk(
-            "corrupt", Path("source.npz").resolve(), *["-o", "d.h5", "--noise", "instance", "--rate", "0.3"]
+            "corrupt",
+            Path("source.npz").resolve(),
+            *["-o", "d.h5", "--noise", "instance", "--rate", "0.3"],
         )
         np.savez("d.npz", **NOISY)
         lnltk("warmup d.npz -o 1.h5 --epochs 4")

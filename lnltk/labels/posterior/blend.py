@@ -56,8 +56,8 @@ class Blend:
     @torch.enable_grad()
     def refit(
         self, scores: Tensor, marks: Marks, noise: NoiseModel, doubt_penalty: float
-    ) -> tuple["Blend", float]:
-        """Maximise the marks' likelihood; also return the best shift of the error logits.
+    ) -> tuple["Blend", float, float]:
+        """Maximise the marks' likelihood; also return the error logits' best shift, and the loss.
 
         Sharper predictions and more noise trade off against each other, so they move together.
         `doubt_penalty` is charged per nat of entropy in a row's prediction.
@@ -91,4 +91,4 @@ class Blend:
             options={"maxiter": STEPS, "ftol": 1e-6},
         )
         weights, biases, shift = torch.from_numpy(best.x).to(scores).split(sizes)
-        return Blend(self.log_shares, weights, biases), float(shift)
+        return Blend(self.log_shares, weights, biases), float(shift), best.fun

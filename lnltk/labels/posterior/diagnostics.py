@@ -12,8 +12,11 @@ from lnltk.labels.posterior.geometry import draw
 from lnltk.labels.posterior.heads import Head
 
 LEAST_ROWS = 10
-BORDERLINE = (0.15, 0.10)
+BORDERLINE = (0.13, 0.10)
 NOISE_SHARE = (0.1, 0.3)
+CONTINUITY_ROWS = 500
+MOST_LEVELS = 10
+CONTINUOUS_SHARE = (0.4, 0.8)
 SHUFFLES = 299
 SHUFFLE_CELLS = 2_000_000
 
@@ -78,6 +81,13 @@ def doubt_is_noise(linear: Head, logits: Tensor, noise_rate: float) -> float:
     # Noisier labels say less per row, so a lighter push has the same effect.
     informative = ramp(noise_rate, 1 - 1 / class_count, 0)
     return ramp(borderline, *BORDERLINE) * ramp(noise_share, *NOISE_SHARE) * informative
+
+
+def continuity(features: Tensor) -> float:
+    """From 0 to 1: whether the columns are measurements. Categories leave gaps of their own."""
+    ordered = features[:: len(features) // CONTINUITY_ROWS + 1].sort(0).values
+    steps = (ordered.diff(dim=0) != 0).sum(0)
+    return ramp(float((steps[steps > 0] > MOST_LEVELS).float().mean()), *CONTINUOUS_SHARE)
 
 
 def ramp(value: float, zero_at: float, one_at: float) -> float:

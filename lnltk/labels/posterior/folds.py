@@ -1,5 +1,7 @@
 """Decide which rows may not vouch for each other, and deal them into folds together."""
 
+import math
+
 import numpy as np
 import torch
 from scipy.sparse import coo_array
@@ -10,6 +12,7 @@ from lnltk.labels.posterior.geometry import BLOCK_ROWS, draw
 
 FOLDS = 10
 NEAR_DUPLICATE_RATIO = 0.2
+CHANCE_OF_NEAR_DUPLICATE = 0.002
 FEW_DISTINCT_ROWS = 100
 
 
@@ -46,8 +49,11 @@ def link(groups: Tensor, rows: Tensor, others: Tensor) -> Tensor:
 def near_duplicates(distances: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
     """Pairs of rows far closer to each other than either is to its tenth neighbour."""
     reach = distances[:, 9].nan_to_num(posinf=0)
+    # In few dimensions, unrelated rows come close by chance. The neighbours' spacing shows how few.
+    growth = (distances[:, 19] / reach).log().nan_to_num(0, 0, 0).median() / (2 * math.log(2))
+    ratio = min(NEAR_DUPLICATE_RATIO, CHANCE_OF_NEAR_DUPLICATE ** float(growth))
     # In a tight cluster of its own kind a row has a short reach, so the cluster is not joined up.
-    close = distances < NEAR_DUPLICATE_RATIO**2 * torch.minimum(reach[:, None], reach[neighbours])
+    close = distances < ratio**2 * torch.minimum(reach[:, None], reach[neighbours])
     return close.nonzero()[:, 0], neighbours[close]
 
 

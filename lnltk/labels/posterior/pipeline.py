@@ -8,7 +8,7 @@ from torch import Tensor
 from lnltk.artifacts.annotation import UNKNOWN, Annotation, Kind
 from lnltk.labels.posterior import folds, geometry
 from lnltk.labels.posterior.blend import evidence
-from lnltk.labels.posterior.diagnostics import beats_shuffles, flag_threshold, signal
+from lnltk.labels.posterior.diagnostics import beats_shuffles, continuity, flag_threshold, signal
 from lnltk.labels.posterior.fit import Fit, fit
 from lnltk.labels.posterior.heads import NEIGHBOUR_COUNTS, Forest, Head, Neighbours, fold_heads
 from lnltk.labels.posterior.noise import Marks, NoiseModel
@@ -64,11 +64,17 @@ def estimate(
             trustworthy = beats_shuffles(impartial, given, alike, generator)
     if trustworthy:
         fitted = fit(
-            heads, scores, annotation, shares, generator, lambda share: advance(0.4 * share)
+            heads,
+            scores,
+            annotation,
+            shares,
+            continuity(features),
+            generator,
+            lambda share: advance(0.4 * share),
         )
     else:
         noise = NoiseModel.fit(Marks.of(annotation, features.device), given)
-        fitted = Fit(shares.expand_as(given).clone(), given, noise)
+        fitted = Fit(shares.log().expand_as(given), given, noise)
     return _judge(annotation, given, fitted, trustworthy, strength, too_few, identical)
 
 
@@ -117,7 +123,7 @@ def _judge(
     probs = torch.where(unjudged[:, None], given, fitted.probs)
     p_wrong = (probs * ~claimed).sum(1).clamp(0, 1)
 
-    agrees = claimed.gather(1, fitted.predictions.argmax(1, keepdim=True))[:, 0]
+    agrees = claimed.gather(1, fitted.logits.argmax(1, keepdim=True))[:, 0]
     threshold = flag_threshold(p_wrong)
     # Under even odds, a flag also needs the features to point elsewhere.
     flagged = (p_wrong > torch.where(agrees, 0.5, threshold)) & ~unjudged & trustworthy
@@ -127,7 +133,7 @@ def _judge(
     noise, annotated_count = fitted.noise, max(1, int(annotated.sum()))
     return Posterior(
         probs=probs,
-        predicted=fitted.predictions.argmax(1),
+        predicted=fitted.logits.argmax(1),
         p_wrong=p_wrong,
         flagged=flagged,
         suggested=suggested,

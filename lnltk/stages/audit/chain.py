@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from lnltk.artifacts import Checkpoint, Dataset, Kind, Mask, Split
+from lnltk.artifacts import Checkpoint, Dataset, Mask, Split
 from lnltk.files import PathLike, to_json, write_text
 from lnltk.progress import log
 from lnltk.reports.audit.assessment import Assessment
@@ -108,18 +106,13 @@ def _learn(dataset: Dataset, draft: Path, seed: int, device: str) -> tuple[Mask,
     # These import torch, which bad input need not wait for.
     from lnltk.stages.detect import detect
     from lnltk.stages.evaluate import evaluate
-    from lnltk.stages.train import default_method, train
+    from lnltk.stages.train import train
 
     mask, model = draft / names.MASK, draft / names.MODEL
     detect(dataset, mask, score="posterior", seed=seed, device=device)
-    # A few sets among single labels do not make a partial-label problem.
-    counts = np.bincount(dataset.train_annotation.kinds, minlength=len(Kind))
-    is_mostly_sets = counts[Kind.CANDIDATES] > counts[Kind.LABEL] + counts[Kind.VOTES]
-    method = default_method(dataset) if is_mostly_sets else "posterior"
-    guide = mask if method == "posterior" else None
-    train(dataset, model, method=method, mask=guide, seed=seed, device=device)
+    train(dataset, model, method="posterior", mask=mask, seed=seed, device=device)
 
-    metrics: dict[str, Any] = {"method": method}
+    metrics: dict[str, Any] = {}
     if (dataset.splits != Split.TRAIN).any():
         scored = evaluate(dataset, model, device=device)
         metrics |= {key: scored[key] for key in scored if key.startswith(("test_", "val_"))}

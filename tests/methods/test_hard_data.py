@@ -1,0 +1,107 @@
+"""Small, clean, lopsided and senseless data, under default settings."""
+
+import numpy as np
+import pytest
+import torch
+
+from lnltk.artifacts import Mask
+from tests.data import blobs, start, stripes, trained, with_candidates
+
+METHODS = ["posterior", "ularef", "dividemix", "unbiased"]
+
+
+def last(session, key="test_accuracy"):
+    return session.history[-1][key]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_noisy_labels_are_learned_better_than_by_plain_training(method):
+    arrays = blobs((100,) * 5, noise=0.4, columns=16, test_rows=100)
+    plain, robust = (trained(arrays, name, epochs=60) for name in ("ce", method))
+    assert last(robust) > last(plain) + 0.05
+    assert last(robust, "label_accuracy") > 0.8
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_clean_minority_of_one_in_twenty_survives(method):
+    arrays = blobs((285, 15), gap=3.5, test_rows=100)
+    plain, robust = (trained(arrays, name, epochs=30) for name in ("ce", method))
+    key = "test_balanced_accuracy"
+    assert last(robust, key) >= last(plain, key) - 0.05
+    kept = robust.method.current_labels().argmax(dim=1).numpy()[arrays["true_train"] == 1]
+    assert kept.sum() >= 14
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_separable_clean_classes_have_no_unreliable_rows(lnltk, method):
+    np.savez("data.npz", **blobs(gap=10))
+    lnltk(f"train data.npz --method {method} --epochs 10 -o model.h5")
+    assert "No noise found" in lnltk("detect data.npz --model model.h5 -o mask.h5").err
+    assert np.isfinite(Mask.load("mask.h5").scores).all()
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("features", ["random", "constant"])
+def test_labels_that_the_features_cannot_explain_train_without_nan(method, features):
+    arrays = blobs((20,) * 3, gap=0)
+    arrays["x_train"] *= features == "random"
+    labels = trained(arrays, method, epochs=6).method.current_labels()
+    assert labels.sum(dim=1).tolist() == pytest.approx([1] * 60, abs=1e-4)
+
+
+@pytest.mark.parametrize("method", ["ularef", "unbiased"])
+def test_an_empty_reliable_set_has_a_fallback(method, caplog):
+    session = start(blobs(noise=0.2), method, epochs=4, warmup_epochs=1)
+    session.train(1)
+    mask = session.method.detect(2)
+    mask.reliable.fill_(False)
+    session.method.next_mask = mask
+    session.train(2)
+    assert np.isfinite(last(session, "loss"))
+    assert "g_error" not in session.history[-1]
+    assert ("no row is reliable" in caplog.text) == (method == "unbiased")
+
+
+@pytest.mark.parametrize("method", ["ularef", "unbiased"])
+@pytest.mark.parametrize("batch_size", [11, 64, 1])
+def test_batches_of_one_row_work_with_batch_norm(method, batch_size):
+    arrays = stripes(rows=12, noise=0.1)
+    session = trained(arrays, method, epochs=3, batch_size=batch_size, lr=0.001)
+    assert all(np.isfinite(row["loss"]) for row in session.history)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_class_of_one_and_a_class_only_in_the_test_rows_keep_their_columns(method):
+    arrays = blobs((30, 30, 1, 0))
+    ids = np.array([1, 2, 5, 9])
+    arrays |= {key: ids[arrays[key]] for key in ("y_train", "true_train", "y_test")}
+    session = trained(arrays, method, epochs=5)
+    assert session.dataset.classes == ("1", "2", "5", "9")
+    assert session.method.current_labels().shape == (61, 4)
+
+
+@pytest.mark.parametrize("method", ["proden", "ularef"])
+def test_per_row_state_follows_the_row_past_a_validation_split(lnltk, method):
+    np.savez("data.npz", **with_candidates(blobs(gap=8)))
+    lnltk("ingest data.npz --val-fraction 0.3 -o data.h5")
+    lnltk(f"train data.h5 --method {method} --epochs 15 -o model.h5")
+    assert lnltk("evaluate data.h5 model.h5").json["label_accuracy"] > 0.97
+
+
+@pytest.mark.parametrize(
+    "arch", ["linear", "mlp", "cnn", "preact-resnet18", "resnet32", "test_resnet"]
+)
+def test_ularef_runs_on_every_architecture(arch):
+    session = start(stripes(rows=12), "ularef", arch=arch, epochs=3, lr=0.001)
+    before = [each.clone() for each in session.method.network().parameters()]
+    session.train()
+    assert not any(map(torch.equal, before, session.method.network().parameters()))
+
+
+@pytest.mark.parametrize(
+    ("arch", "count"), [("preact-resnet18", 11_172_170), ("resnet32", 464_154)]
+)
+def test_the_papers_networks_have_their_known_size(arch, count):
+    network = start(stripes(rows=12), "ce", arch=arch).method.network()
+    ten_class_head = 10 * (network.width + 1)
+    assert sum(each.numel() for each in network.body.parameters()) + ten_class_head == count
