@@ -22,10 +22,14 @@ _STAGE_OF = {
     "enhance": "enhance",
     "evaluate": "evaluate",
     "export": "export",
+    "grid": "grid",
     "ingest": "ingest",
     "inspect": "inspect",
     "predict": "predict",
     "refine": "refine",
+    "report": "report",
+    "status": "grid",
+    "table": "table",
     "train": "train",
     "warmup": "train",
 }
@@ -40,10 +44,14 @@ if TYPE_CHECKING:
     from lnltk.stages.enhance import enhance as enhance
     from lnltk.stages.evaluate import evaluate as evaluate
     from lnltk.stages.export import export as export
+    from lnltk.stages.grid import grid as grid
+    from lnltk.stages.grid import status as status
     from lnltk.stages.ingest import ingest as ingest
     from lnltk.stages.inspect import inspect as inspect
     from lnltk.stages.predict import predict as predict
     from lnltk.stages.refine import refine as refine
+    from lnltk.stages.report import report as report
+    from lnltk.stages.table import table as table
     from lnltk.stages.train import train as train
     from lnltk.stages.train import warmup as warmup
 else:

@@ -15,6 +15,7 @@ from lnltk.settings import Count, DataProfile, Settings, Share
 from lnltk.training.loop import Phase
 
 _MANY_ROWS = 30_000
+_MANY_CLASSES = 50
 
 
 class PosteriorSettings(Settings):
@@ -29,7 +30,8 @@ class PosteriorSettings(Settings):
         if data.is_images or data.rows < _MANY_ROWS:
             return plain
         # With the noise gone from the targets, large steps are safe and few passes are enough.
-        return plain | {"epochs": 6, "lr": min(3 * plain["lr"], 3e-3), "hidden": 1024}
+        quick = {"epochs": 6, "lr": min(3 * plain["lr"], 3e-3)}
+        return plain | quick | ({"hidden": 1024} if data.classes >= _MANY_CLASSES else {})
 
 
 class PosteriorTraining(CrossEntropy):

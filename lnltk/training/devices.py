@@ -22,7 +22,7 @@ def choose_device(name: str = "auto") -> torch.device:
         raise InputError(f"Unknown device {name!r}. Choose auto, cpu, cuda, cuda:N or mps.")
     if kind == "cpu":
         return torch.device("cpu")
-    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
     found = torch.get_device_module(kind).device_count()
     if index >= found:
         raise InputError(f"--device {name}: torch finds {found} such GPUs. Use --device cpu.")

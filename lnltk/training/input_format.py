@@ -39,7 +39,9 @@ class InputFormat:
             from lnltk.models.timm_backbones import timm_config
 
             config = timm_config(settings.arch)
-            mean, deviation = (255 * np.float32(each) for each in (config.mean, config.std))
+            mean, deviation = (
+                255 * np.array(each, np.float32) for each in (config.mean, config.std)
+            )
             return cls((*shape[:2], 3), (*loaded_shape[:2], 3), mean, deviation)
         sample = dataset.train_rows[:: -(-len(dataset.train_rows) // _SAMPLED_IMAGES)]
         small = (*(min(side, 2 * _SMALL_IMAGE) for side in shape[:2]), shape[2])

@@ -13,10 +13,11 @@ from lnltk.settings import Settings
 def build_optimiser(
     parameters: Iterable[Tensor], settings: Settings, **changes: Any
 ) -> optim.Optimizer:
-    options = {"lr": settings.lr, "weight_decay": settings.weight_decay} | changes
+    options: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay} | changes
     optimiser: optim.Optimizer
     if settings.optimiser == "sgd":
-        optimiser = optim.SGD(parameters, **{"momentum": settings.momentum} | options, fused=True)
+        options.setdefault("momentum", settings.momentum)
+        optimiser = optim.SGD(parameters, **options, fused=True)
     elif settings.optimiser == "radam":
         optimiser = optim.RAdam(parameters, **options, foreach=True)
     else:

@@ -1,6 +1,7 @@
 """A checkpoint's model, ready to predict without its method or its training data."""
 
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 import torch
@@ -67,8 +68,9 @@ class Standalone(nn.Module):
         super().__init__()
         predictor = Predictor(checkpoint, "cpu")
         self.networks = predictor.networks
+        self.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
         for network in self.networks:
-            network.to(memory_format=torch.contiguous_format).autocasts = False  # type: ignore[call-overload]
+            cast(Network, network).autocasts = False
         *sides, width = predictor.format.shape
         self.row_shape = (width, *sides)
         for name in ("mean", "deviation"):

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import torch
 from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
@@ -20,6 +21,7 @@ WEIGHT_PENALTY = 0.1
 BIAS_PENALTY = 0.5
 LARGEST_SHIFT = 3.0
 STEPS = 12
+_SCIPY_THREADS = ThreadpoolController().select(user_api="blas")
 
 
 def evidence(heads: Sequence[Head], targets: Tensor) -> Tensor:
@@ -82,13 +84,15 @@ class Blend:
 
         start = torch.cat([self.weights, self.biases, self.biases.new_zeros(1)])
         bounds = [(0.0, np.inf)] * sizes[0] + [(-np.inf, np.inf)] * sizes[1]
-        best = minimize(
-            loss_and_gradient,
-            start.cpu().double().numpy(),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=[*bounds, (-LARGEST_SHIFT, LARGEST_SHIFT)],
-            options={"maxiter": STEPS, "ftol": 1e-6},
-        )
+        # SciPy's idle threads would spin against torch's.
+        with _SCIPY_THREADS.limit(limits=1):
+            best = minimize(
+                loss_and_gradient,
+                start.cpu().double().numpy(),
+                jac=True,
+                method="L-BFGS-B",
+                bounds=[*bounds, (-LARGEST_SHIFT, LARGEST_SHIFT)],
+                options={"maxiter": STEPS, "ftol": 1e-6},
+            )
         weights, biases, shift = torch.from_numpy(best.x).to(scores).split(sizes)
         return Blend(self.log_shares, weights, biases), float(shift), best.fun

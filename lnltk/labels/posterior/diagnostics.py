@@ -17,6 +17,7 @@ NOISE_SHARE = (0.1, 0.3)
 CONTINUITY_ROWS = 500
 MOST_LEVELS = 10
 CONTINUOUS_SHARE = (0.4, 0.8)
+SLIDES = 4
 SHUFFLES = 299
 SHUFFLE_CELLS = 2_000_000
 
@@ -71,9 +72,12 @@ def doubt_is_noise(linear: Head, logits: Tensor, noise_rate: float) -> float:
     """
     class_count = logits.shape[1]
     confidence, predicted = logits.softmax(1).max(1)
-    sides = one_hot(predicted, class_count).to(logits)
-    mean = sides.mean(0)
-    top = (next(linear.scores(sides - mean)) + mean).topk(2).values
+    # Noise moves the boundaries off any gaps. Learning from its own classes lets them slide back.
+    for _ in range(SLIDES):
+        sides = one_hot(predicted, class_count).to(logits)
+        mean = sides.mean(0)
+        top, places = (next(linear.scores(sides - mean)) + mean).topk(2)
+        predicted = places[:, 0]
     margins = top[:, 0] - top[:, 1]
     borderline = float((margins <= margins.median() / 4).float().mean())
     overlap = (1 - float(confidence.mean())) * (1 - noise_rate)

@@ -14,8 +14,8 @@ from lnltk.labels.posterior.geometry import draw
 from lnltk.labels.posterior.heads import Head, Ridge
 from lnltk.labels.posterior.noise import Marks, NoiseModel
 
-ROUNDS = 3
-AMBIGUOUS_ROUNDS = 3
+ROUNDS = 2
+SLOW_ROUNDS = 3
 REFITS = 2
 START_RATE = 0.2
 SECOND_START_SHARPNESS = 3.0
@@ -82,7 +82,8 @@ def fit(
     belief = gaps_matter * doubt_is_noise(linear, fitted.logits, float(fitted.noise.rate))
     penalty += DOUBT_PENALTY * belief
     ambiguous = 1 - len(marks.rows.unique()) / len(annotation)
-    rounds = ROUNDS - 1 + round(AMBIGUOUS_ROUNDS * ambiguous)
+    # Without a label on each row, or against absorbed errors, the boundaries move slowly.
+    rounds = ROUNDS + round(SLOW_ROUNDS * max(ambiguous, belief))
     for _ in range(rounds):
         advance(1 / rounds)
         scores = evidence(heads, fitted.probs)
