@@ -6,6 +6,8 @@ Each part is cut off at its share of nine minutes. The figures are written as th
 import argparse
 import itertools
 import json
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -43,12 +45,14 @@ def shortened(data: str, recipe: str, device: str) -> None:
 def _run(seconds: int, *arguments: object) -> tuple[str, list[str]]:
     """How `python -m` ended, and the lines that it printed."""
     command = [sys.executable, "-m", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
         try:
             output, _ = process.communicate(timeout=seconds)
             status = "failed" if process.returncode else "passed"
         except subprocess.TimeoutExpired:
-            process.terminate()
+            os.killpg(process.pid, signal.SIGKILL)
             output, status = process.communicate()[0], "cut off"
     print(output, flush=True)
     return status, [line for line in output.splitlines() if line]
@@ -82,7 +86,7 @@ def main() -> None:
     parts: dict[str, dict[str, Any]] = {}
 
     def record(part: str, status: str, **figures: Any) -> None:
-        parts[part] = {"status": status, **figures}
+        parts[part] = {"status": status if all(figures.values()) else "failed", **figures}
         write_text(flags.out, to_json({"device": name, "torch": torch.__version__} | parts))
 
     status, lines = _run(_TEST_SECONDS, "pytest", "-q", "tests/training/test_devices.py")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.common import Table, run_module
 from lnltk.artifacts import Checkpoint
-from lnltk.stages.resume import state_path
+from lnltk.stages.resume import saved_states
 
 METHODS = ("ularef", "unbiased", "posterior")
 
@@ -34,14 +34,14 @@ def main() -> None:
                     process.kill()
                 # A kill that came after the output was written does not count.
                 if not out.exists():
-                    state = state_path(out)
-                    saved.append(Checkpoint.load(state).epoch if state.exists() else 0)
+                    saved.append(sum(Checkpoint.load(each).epoch for each in saved_states(out)))
                     run_module(*command, "-o", out)
                     same += out.read_bytes() == whole.read_bytes()
                 elif out.read_bytes() != whole.read_bytes():
                     raise SystemExit(f"{method} left a half-written output.")
                 out.unlink()
-                state_path(out).unlink(missing_ok=True)
+                for state in saved_states(out):
+                    state.unlink()
             table.add({"Method": method, "Epochs saved at each kill": saved, "Same bytes": same})
 
 

@@ -50,6 +50,10 @@ def remove_abandoned_drafts(path: Path) -> None:
                 draft.unlink()
 
 
+def hidden_beside(out: PathLike, ending: str) -> Path:
+    return Path(out).with_name(f".{Path(out).name[:60]}.{ending}")
+
+
 def write_text(path: PathLike, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="")

@@ -13,9 +13,11 @@ from lnltk.errors import InputError
 Share = Annotated[float, Field(ge=0, le=1)]
 Momentum = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0)]
+Scale = Annotated[float, Field(ge=1e-3, le=1e3)]
 Weight = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=0)]
 Size = Annotated[int, Field(ge=1)]
+Side = Annotated[int, Field(ge=1, le=2048)]
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Settings(BaseModel):
 
     arch: str = "mlp"
     pretrained: bool = False
-    hidden: Size = 512
+    hidden: Annotated[int, Field(ge=1, le=65_536)] = 512
     dropout: Momentum = 0.0
 
     epochs: Size = 30
@@ -57,10 +59,10 @@ class Settings(BaseModel):
     mirror: bool = False
     crop_padding: Share = 0.0625
     cutout: Share = 0.5
-    image_size: Size | None = None
-    resize_to: Size | None = None
+    image_size: Side | None = None
+    resize_to: Side | None = None
 
-    temperature: Positive = 1.0
+    temperature: Scale = 1.0
     guarded_detection: bool = True
     class_shares: Literal["estimated", "uniform"] = "estimated"
 

@@ -1,12 +1,14 @@
 """The artifacts that are derived from a dataset's N training rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from lnltk.artifacts.base import Artifact
-from lnltk.artifacts.container import Tree
+from lnltk.artifacts.container import Tree, damaged
 from lnltk.artifacts.dataset import Dataset
 from lnltk.errors import InputError
 
@@ -30,6 +32,16 @@ class Checkpoint(Artifact):
     history: list[dict[str, Any]] = field(default_factory=list)
     selected: Tree | None = None  # the `epoch`, `score` and `networks` that validation chose
     diagnostics: dict[str, Any] = field(default_factory=dict)
+
+    @contextmanager
+    def unpacking(self) -> Iterator[None]:
+        """Refuse a checkpoint whose parts do not fit what its own settings describe."""
+        try:
+            yield
+        except (KeyError, TypeError, RuntimeError) as error:
+            if "memory" in str(error):
+                raise
+            raise damaged(self.name) from error
 
     @property
     def is_enhanced(self) -> bool:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from lnltk.labels.refinement import normalise
+from lnltk.labels.scores import rank_in_class
 
 _FLOOR = 1e-6
 _PRIOR_ROWS_PER_CLASS = 5
@@ -50,10 +51,5 @@ def estimate_class_shares(given: Tensor, probs: Tensor) -> Tensor:
 def _surer_half(probs: Tensor) -> Tensor:
     """The rows whose confidence is in the upper half of those given the same class."""
     confidence, predicted = probs.max(dim=1)
-    order = confidence.argsort(descending=True, stable=True)
-    order = order[predicted[order].argsort(stable=True)]
-    sizes = predicted.bincount()
-    rank = (
-        torch.arange(len(order), device=probs.device) - (sizes.cumsum(0) - sizes)[predicted[order]]
-    )
-    return order[2 * rank < sizes[predicted[order]]]
+    is_sure = 2 * rank_in_class(-confidence, predicted) < predicted.bincount()[predicted]
+    return is_sure.nonzero()[:, 0]

@@ -5,20 +5,6 @@ from torch import Tensor
 
 from lnltk.labels.losses import kl_divergence
 
-_CHUNK_DISTANCES = 2**22
-
-
-def nearest(queries: Tensor, candidates: Tensor) -> Tensor:
-    """For each query, the index of the closest candidate. Works in chunks, on their device."""
-    # Centring keeps the expanded square from losing small distances to rounding.
-    centre = candidates.mean(dim=0)
-    candidates = candidates - centre
-    lengths = candidates.square().sum(dim=1)
-    chunks = queries.split(max(64, _CHUNK_DISTANCES // len(candidates)))
-    return torch.cat(
-        [lengths.addmm(chunk - centre, candidates.T, alpha=-2).argmin(dim=1) for chunk in chunks]
-    )
-
 
 def neighbourhood(rows: Tensor, neighbours: Tensor, draws: Tensor) -> Tensor:
     """Eq. 10: points between rows and their neighbours, nearer the rows. `draws` is (S, B)."""

@@ -27,3 +27,11 @@ def prior_free_loss(logits: Tensor, marked: Tensor, shares: Tensor) -> Tensor:
     """
     balanced = logits - shares.clamp(min=1 / len(logits)).log()
     return torch.minimum(label_loss(logits, marked), label_loss(balanced, marked))
+
+
+def rank_in_class(values: Tensor, classes: Tensor) -> Tensor:
+    """(N,) each row's place among the rows of its class, from 0 for the lowest value."""
+    order = values.argsort(stable=True)
+    order = order[classes[order].argsort(stable=True)]
+    sizes = classes.bincount()
+    return order.argsort() - (sizes.cumsum(0) - sizes)[classes]

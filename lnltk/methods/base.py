@@ -122,8 +122,8 @@ class Method:
         """Write rows of per-row state, from every process's share of the batch."""
         index, values = self.run.world.gather(index), self.run.world.gather(values.detach())
         # A padded batch holds a row twice. Its first copy wins, on every device alike.
-        first = (index[:, None] == index).byte().argmax(dim=1)
-        self.state[key].index_copy_(0, index, values[first])
+        ordered, places = index.sort(stable=True)
+        self.state[key].index_copy_(0, index, values[places[torch.searchsorted(ordered, index)]])
 
     def logits(self, name: str = "main") -> Tensor:
         """(N, K) for the training rows without augmentation; one pass serves until a phase ends."""
@@ -169,7 +169,10 @@ class Method:
             )
         with progress_bar("posterior", 1) as advance:
             seed = derive_seed(run.seed, "posterior")
-            mask = estimate(run.inputs.whole(), run.annotation, seed, advance).detection()
+            features = run.inputs.whole()
+            # Parts of the estimate need float64, which Apple's GPUs lack.
+            features = features.cpu() if run.device.type == "mps" else features
+            mask = estimate(features, run.annotation, seed, advance).detection()
         run.observer.detection(mask)
         return mask
 
@@ -188,7 +191,9 @@ class Method:
         reliable = mask.reliable.all(dim=0) & self.marked.any(dim=1)
         predicted = self.mean_probs()
         guessed = self.debiased_probs(~reliable) if debias else predicted
-        return torch.where(reliable[:, None], predicted.lerp(self.given, trust), guessed)
+        # Within a candidate set, the prediction says which class is meant.
+        kept = predicted.lerp(normalise(self.given * predicted.clamp(min=1e-9)), trust)
+        return torch.where(reliable[:, None], kept, guessed)
 
     def debiased_probs(self, unlabelled: Tensor) -> Tensor:
         """Eq. 7 of the letter, with the exact mean prediction on the `unlabelled` rows."""

@@ -19,7 +19,7 @@ from lnltk.labels.detection import Detection
 from lnltk.labels.losses import cross_entropy, kl_divergence, mix_mostly_own, sharpen
 from lnltk.methods.base import Method
 from lnltk.progress import log
-from lnltk.settings import DataProfile, Momentum, Positive, Settings, Share, Size, Weight
+from lnltk.settings import DataProfile, Momentum, Scale, Settings, Share, Size, Weight
 from lnltk.training.batches import Batch
 from lnltk.training.loop import Phase
 
@@ -32,8 +32,8 @@ class DivideMixSettings(Settings):
     confidence_penalty: bool = False
     threshold: Share = 0.5
     loss_window: Size = 1
-    sharpening: Positive = 0.5
-    mix_concentration: Positive = 4.0
+    sharpening: Scale = 0.5
+    mix_concentration: Scale = 4.0
     unlabelled_weight: Weight = 25.0  # λ_u
     ramp_epochs: Size = 16
     prior_weight: Weight = 1.0

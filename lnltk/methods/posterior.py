@@ -30,8 +30,8 @@ class PosteriorSettings(Settings):
         if data.is_images or data.rows < _MANY_ROWS:
             return plain
         # With the noise gone from the targets, large steps are safe and few passes are enough.
-        quick = {"epochs": 6, "lr": min(3 * plain["lr"], 3e-3)}
-        return plain | quick | ({"hidden": 1024} if data.classes >= _MANY_CLASSES else {})
+        quick = plain | {"epochs": 6, "lr": min(3 * plain["lr"], 3e-3)}
+        return quick | ({"hidden": 1024} if data.classes >= _MANY_CLASSES else {})
 
 
 class PosteriorTraining(CrossEntropy):
@@ -52,8 +52,7 @@ class PosteriorTraining(CrossEntropy):
     def phases(self, epoch: int) -> Iterator[Phase]:
         if epoch == 1 and not self._has_estimate:
             self._adopt(self.estimate_posterior())
-        given = self.next_labels
-        self.state["labels"] = self._narrowed(epoch) if given is None else given
+        self.state["labels"] = self._narrowed(epoch)
         yield from super().phases(epoch)
 
     def detect(self, epoch: int, score: str | None = None) -> Detection:

@@ -12,11 +12,12 @@ from torch import Tensor
 
 from lnltk.labels import refinement
 from lnltk.labels.detection import Detection, falling_threshold
-from lnltk.labels.enhancement import consistency_loss, nearest, neighbourhood
+from lnltk.labels.enhancement import consistency_loss, neighbourhood
 from lnltk.labels.losses import draw_beta
+from lnltk.labels.neighbours import Searcher
 from lnltk.methods.base import ANY_KIND, Method
 from lnltk.models import Network
-from lnltk.settings import Count, DataProfile, Positive, Settings, Share, Size
+from lnltk.settings import Count, DataProfile, Positive, Scale, Settings, Share, Size
 from lnltk.training.batches import Batch
 from lnltk.training.devices import send
 from lnltk.training.loop import Phase, optimise
@@ -44,7 +45,7 @@ class UlarefSettings(Settings):
     enhance_lr_factor: Positive = 0.5
     neighbour_pool: Count = 4096  # 0 to search every unreliable row
     neighbour_samples: Size = 1  # the size of B̂
-    mix_concentration: Positive = 1.0  # Beta's parameter in Eq. 10
+    mix_concentration: Scale = 1.0  # Beta's parameter in Eq. 10
 
     @classmethod
     def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
@@ -152,8 +153,9 @@ class Ularef(Method):
         pool = run.draw(
             unreliable, min(settings.neighbour_pool or len(unreliable), len(unreliable))
         )
-        candidates = run.inputs.map(self.network().embed, pool)
-        found = run.inputs.map(lambda each: nearest(self.network().embed(each), candidates), rows)
+        embed = self.network().embed
+        searcher = Searcher(run.inputs.map(embed, pool))
+        found = run.inputs.map(lambda each: searcher.nearest(embed(each))[:, 0], rows)
         fixed_probs = self.mean_probs()
 
         def loss(own: Batch, neighbours: Batch) -> Tensor:

@@ -1,9 +1,15 @@
 """The classifier that every architecture is wrapped in."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
 from lnltk.models.noise import Dropout
+
+
+def _run_body(body: nn.Module, inputs: Tensor) -> Tensor:
+    return body(inputs)
 
 
 class Network(nn.Module):
@@ -16,12 +22,17 @@ class Network(nn.Module):
         self.head = nn.Linear(width, class_count)
         self.width = width
         self.autocasts = False
+        self._run: Callable[[nn.Module, Tensor], Tensor] = _run_body
+
+    def compile_body(self) -> None:
+        # Through a function, since older torch does not compile a bare `nn.Sequential` whole.
+        self._run = torch.compile(_run_body)
 
     def embed(self, inputs: Tensor) -> Tensor:
         if not self.autocasts:
-            return self.body(inputs)
+            return self._run(self.body, inputs)
         with torch.autocast(inputs.device.type, torch.bfloat16):
-            return self.body(inputs).float()
+            return self._run(self.body, inputs).float()
 
     def classify(self, embedding: Tensor) -> Tensor:
         return self.head(self.dropout(embedding))

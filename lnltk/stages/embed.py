@@ -17,9 +17,9 @@ from lnltk.files import PathLike, check_output
 from lnltk.models import encoders
 from lnltk.progress import log
 from lnltk.sources.fingerprints import row_fingerprints
+from lnltk.stages.chunks import Chunks
 from lnltk.stages.ingest import Data, open_dataset
 from lnltk.stages.inspect import describe_dataset
-from lnltk.stages.resume import Chunks
 from lnltk.training.devices import has_fast_bfloat16
 from lnltk.training.input_format import InputFormat
 from lnltk.training.inputs import Inputs

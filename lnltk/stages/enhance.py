@@ -6,10 +6,10 @@ from typing import Any
 
 from lnltk.artifacts import Checkpoint
 from lnltk.files import PathLike, check_output
+from lnltk.models.weights import weights_of
 from lnltk.progress import log
 from lnltk.stages.ingest import Data, open_dataset
 from lnltk.stages.session import Session
-from lnltk.training.predictor import weights_of
 
 
 def enhance(

@@ -60,8 +60,7 @@ def _checkpoint_metrics(checkpoint: Checkpoint, dataset: Dataset, device: str) -
             results["last10_accuracy"] = float(np.mean(by_epoch[-10:]))
             results["best_accuracy_oracle"] = max(by_epoch)
     if (truth := dataset.train_truth) is not None and not checkpoint.is_enhanced:
-        labels = checkpoint.state.get("labels", dataset.train_annotation.matrix())
-        results["label_accuracy"] = metrics.label_accuracy(labels, truth)
+        results["label_accuracy"] = metrics.label_accuracy(checkpoint.state["labels"], truth)
     if checkpoint.selected:
         results["selected_epoch"] = checkpoint.selected["epoch"]
         results["selected_on_true_labels"] = checkpoint.provenance.settings["select"] == "val_true"

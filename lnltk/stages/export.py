@@ -76,7 +76,7 @@ def _write_weights(checkpoint: Checkpoint, path: Path, suffix: str) -> None:
     import torch
     from safetensors.torch import save
 
-    from lnltk.training.predictor import Standalone
+    from lnltk.training.standalone import Standalone
 
     model = Standalone(checkpoint)
     classes = json.dumps(checkpoint.classes)

@@ -1,4 +1,4 @@
-"""`refine`: the labels that a checkpoint's next epoch would train on, debiased on request."""
+"""`refine`: better labels from a checkpoint's predictions, debiased on request."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,10 +11,10 @@ from lnltk.artifacts.derived import require_made_from
 from lnltk.errors import InputError
 from lnltk.files import PathLike, check_output
 from lnltk.models import Network
+from lnltk.models.weights import load_weights
 from lnltk.progress import log
 from lnltk.stages.ingest import Data, open_dataset
 from lnltk.stages.session import Session
-from lnltk.training.predictor import load_weights
 
 
 def refine(

@@ -4,39 +4,38 @@ Nothing is locked. Each file is written whole or not at all and says what it was
 two processes with one output can at worst repeat each other's work.
 """
 
-import itertools
-import shutil
-import tempfile
+import glob
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
 
-import numpy as np
-
-from lnltk.artifacts import Checkpoint, Tree, container
+from lnltk.artifacts import Checkpoint, container
 from lnltk.errors import InputError, RunError
-from lnltk.files import PathLike, remove_abandoned_drafts
-from lnltk.progress import log, progress_bar
+from lnltk.files import PathLike, hidden_beside, remove_abandoned_drafts
+from lnltk.progress import log
 from lnltk.signals import holding_signals
 from lnltk.stages.session import Session
-from lnltk.training.devices import choose_device
-from lnltk.training.world import World
 
 # Epochs so short that saving each would take over a twentieth of the time are saved in groups.
 _WORK_PER_SAVE = 20
+_KEY_LENGTH = 16
 
 
-def state_path(out: PathLike, ending: str = "resume") -> Path:
-    return Path(out).with_name(f".{Path(out).name[:200]}.{ending}")
+def saved_states(out: PathLike) -> list[Path]:
+    """What stopped runs have left for this output, whatever their settings."""
+    pattern = glob.escape(hidden_beside(out, "").name) + "[0-9a-f]" * _KEY_LENGTH + ".resume"
+    return sorted(Path(out).parent.glob(pattern))
 
 
 def train_resumably(session: Session, stage: str, until: int, out: PathLike) -> None:
     """Train from wherever the same command last stopped, and write the checkpoint."""
-    path, world = state_path(out), session.method.run.world
-    saved = world.announce(_saved_run(path, session, stage, until) if world.writes else None)
+    world = session.method.run.world
+    # Named after all that the run depends on, so that a mistyped flag overwrites nothing.
+    made_from = vars(session.header("train")["provenance"]) | {"method": session.method.name}
+    path = hidden_beside(out, f"{container.tree_hash(made_from)[:_KEY_LENGTH]}.resume")
+    saved = world.announce(_saved_run(path, until) if world.writes else None)
+    if saved is None and world.writes and saved_states(out):
+        log.info("Starting afresh: what is saved does not belong to these settings and inputs.")
     if saved is not None:
         log.info(f"Resuming after epoch {saved.epoch} of {until}.")
         session.load(saved)
@@ -53,8 +52,9 @@ def train_resumably(session: Session, stage: str, until: int, out: PathLike) -> 
         if keeper.saved_epoch:
             log.warning(f"Epoch {keeper.saved_epoch} is saved. The same command goes on from it.")
         raise
-    path.unlink(missing_ok=True)
-    remove_abandoned_drafts(path)
+    for state in {path, *saved_states(out)}:
+        state.unlink(missing_ok=True)
+        remove_abandoned_drafts(state)
 
 
 class _Keeper:
@@ -81,74 +81,9 @@ class _Keeper:
             self._next_save = start + _WORK_PER_SAVE * (time.monotonic() - start)
 
 
-def _saved_run(path: Path, session: Session, stage: str, until: int) -> Checkpoint | None:
-    if not path.exists():
-        return None
-    with suppress(InputError):
-        saved, method = Checkpoint.load(path), session.method
-        if (
-            replace(saved.provenance, stage=stage) == session.header(stage)["provenance"]
-            and (saved.method, saved.state_version) == (method.name, method.state_version)
-            and session.epoch < saved.epoch <= until
-        ):
-            return saved
-    log.info(f"Starting afresh: {path} does not belong to these settings and inputs.")
-    return None
-
-
-@dataclass(frozen=True)
-class Chunks:
-    """The finished parts of long computations, which the processes of `world` share."""
-
-    world: World
-    folder: Path | None
-
-    @classmethod
-    def beside(cls, out: PathLike | None, device: str) -> Self:
-        """With no `out`, nothing is kept."""
-        world = World.join(choose_device(device))
-        return cls(world, state_path(out, "chunks") if out and world.writes else None)
-
-    def compute(
-        self,
-        name: str,
-        purpose: Tree,
-        rows: int,
-        step: int,
-        function: Callable[[range], np.ndarray],
-    ) -> np.ndarray:
-        """`function`'s (rows, D) float32 results, `step` rows at a time, mapped from disk.
-
-        `purpose` holds all that they depend on.
-        """
-        key = container.tree_hash(purpose | {"step": step})
-        with tempfile.TemporaryFile() as spool, progress_bar(name, rows) as advance:
-            for start, stop in itertools.pairwise([*range(0, rows, step), rows]):
-                path = self.folder and self.folder / f"{key[:32]}-{start}"
-                values = self.world.announce(_saved_chunk(path))
-                if values is None:
-                    values = function(range(start, stop))
-                    if path:
-                        with holding_signals():
-                            container.write(path, {"kind": "chunk", "values": values})
-                try:
-                    spool.write(np.ascontiguousarray(values, np.float32).data)
-                    spool.flush()
-                except OSError as error:
-                    raise RunError(
-                        f"Writing to {tempfile.gettempdir()} failed ({error.strerror}). Make room "
-                        "there, or set TMPDIR."
-                    ) from error
-                advance(stop - start)
-            return np.asarray(np.memmap(spool, np.float32, "r")).reshape(rows, -1)
-
-    def discard(self) -> None:
-        if self.folder:
-            shutil.rmtree(self.folder, ignore_errors=True)
-
-
-def _saved_chunk(path: Path | None) -> np.ndarray | None:
+def _saved_run(path: Path, until: int) -> Checkpoint | None:
     try:
-        return container.read(path)[0]["values"] if path else None
+        saved = Checkpoint.load(path)
     except InputError:
         return None
+    return saved if saved.epoch <= until else None

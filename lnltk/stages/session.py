@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import torch
 
-from lnltk.artifacts import Checkpoint, Dataset, Kind, Labels, Mask, Provenance, Tree
+from lnltk.artifacts import Checkpoint, Dataset, Kind, Labels, Mask, Provenance, Split, Tree
 from lnltk.artifacts.derived import require_made_from, require_same_dataset
 from lnltk.errors import InputError
 from lnltk.files import PathLike
@@ -15,13 +15,13 @@ from lnltk.labels.detection import TENSORS, Detection
 from lnltk.methods import find_method
 from lnltk.methods.base import Method
 from lnltk.models import check_architecture
+from lnltk.models.weights import load_weights, weights_of
 from lnltk.progress import log, progress_bar
 from lnltk.settings import DataProfile
 from lnltk.training.devices import arithmetic, choose_device
 from lnltk.training.input_format import InputFormat
 from lnltk.training.loop import train_epoch
 from lnltk.training.optimisers import optimiser_state, restore_optimiser
-from lnltk.training.predictor import load_weights, weights_of
 from lnltk.training.run import Run
 from lnltk.training.world import World
 
@@ -71,6 +71,8 @@ class Session:
         )
         settings = method_type.settings_type.resolve(profile, chosen)
         check_architecture(settings, profile.is_images)
+        if settings.select != "last" and not len(dataset.rows(Split.VAL)):
+            raise _cannot_select(settings.select, dataset)
         run = Run.on(dataset, settings, seed, World.join(choose_device(device)))
         return cls(dataset, method_type(run), inputs={"dataset": dataset.content_hash})
 
@@ -96,11 +98,13 @@ class Session:
                 f"{checkpoint.method}, and this lnltk reads version {method_type.state_version}."
             )
         settings = method_type.settings_type.checked(made.settings | dict(changes or {}))
+        stored = method_type.settings_type.checked(made.settings)
         for key in _FIXED_BY_WEIGHTS:
-            if getattr(settings, key) != made.settings[key]:
-                raise InputError(f"{key} is fixed at {made.settings[key]} by {checkpoint.name}.")
+            if (fixed := getattr(stored, key)) != getattr(settings, key):
+                raise InputError(f"{key} is fixed at {fixed} by {checkpoint.name}.")
         world = World.join(choose_device(device))
-        stored_format = InputFormat.from_tree(checkpoint.input_format)
+        with checkpoint.unpacking():
+            stored_format = InputFormat.from_tree(checkpoint.input_format)
         seed = (made.seed or 0) if seed is None else seed
         inputs = {"dataset": dataset.content_hash, "model": checkpoint.content_hash}
         method = method_type(Run.on(dataset, settings, seed, world, stored_format))
@@ -110,11 +114,12 @@ class Session:
 
     def load(self, checkpoint: Checkpoint) -> None:
         method = self.method
-        for name, network in method.networks.items():
-            load_weights(network, checkpoint.networks[name])
-        for name, optimiser in method.optimisers.items():
-            restore_optimiser(optimiser, checkpoint.optimisers[name])
-        method.state = {key: self.tensor(value) for key, value in checkpoint.state.items()}
+        with checkpoint.unpacking():
+            for name, network in method.networks.items():
+                load_weights(network, checkpoint.networks[name])
+            for name, optimiser in method.optimisers.items():
+                restore_optimiser(optimiser, checkpoint.optimisers[name])
+            method.state = {key: self.tensor(checkpoint.state[key]) for key in method.state}
         method.weights_changed()
         # A guide for an earlier epoch is spent, and so is what it brought for the history.
         method.next_labels = method.next_mask = None
@@ -168,6 +173,7 @@ class Session:
 
     def checkpoint(self, stage: str) -> Checkpoint:
         method = self.method
+        state = method.state | {"labels": method.current_labels()}
         return Checkpoint(
             **self.header(stage),
             method=method.name,
@@ -176,7 +182,7 @@ class Session:
             networks={name: weights_of(each) for name, each in method.networks.items()},
             predictors=list(method.predictors),
             optimisers={name: optimiser_state(each) for name, each in method.optimisers.items()},
-            state={key: value.cpu().numpy().copy() for key, value in method.state.items()},
+            state={key: value.cpu().numpy().copy() for key, value in state.items()},
             state_version=method.state_version,
             history=list(self.history),
             selected=self.selected,
@@ -197,10 +203,7 @@ class Session:
         if (key := _SELECTION_METRICS.get(method.settings.select)) is None:
             return
         if key not in self.history[-1]:
-            raise InputError(
-                f"select={method.settings.select} needs validation rows with such labels, and "
-                f"{self.dataset.name} has none. Ingest it with --val-fraction."
-            )
+            raise _cannot_select(method.settings.select, self.dataset)
         if self.selected is None or self.history[-1][key] >= self.selected["score"]:
             networks = {name: weights_of(method.networks[name]) for name in method.predictors}
             self.selected = {
@@ -208,6 +211,13 @@ class Session:
                 "score": self.history[-1][key],
                 "networks": networks,
             }
+
+
+def _cannot_select(select: str, dataset: Dataset) -> InputError:
+    return InputError(
+        f"select={select} needs validation rows with such labels, and {dataset.name} has none. "
+        "Ingest it with --val-fraction."
+    )
 
 
 def _listed(kinds: frozenset[Kind]) -> str:

@@ -61,7 +61,7 @@ def place(network: Network, settings: Settings, device: torch.device) -> Network
             if isinstance(layer, nn.Conv2d) and max(layer.stride) > 1:
                 layer.register_forward_hook(_redo_tiny_maps_in_float32)
     if chosen["compiled"]:
-        network.body.compile()
+        network.compile_body()
     return network
 
 

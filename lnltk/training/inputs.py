@@ -17,6 +17,7 @@ from lnltk.training.input_format import InputFormat, load_image
 from lnltk.training.world import World
 
 RESIDENT_HOST_BYTES = 2**29
+_LEAST_GPU_ROWS = 128
 _WORKERS = min(16, os.cpu_count() or 1)
 
 
@@ -67,10 +68,16 @@ class Inputs:
         rows = torch.arange(len(self)) if rows is None else rows.cpu()
         mine = self.world.share(rows)
         # A convolution's activations are far larger than its input, so images go in fewer.
-        step = step or max(1, self.block_rows // (5 if self.format.is_images else 1))
+        least = _LEAST_GPU_ROWS if self.device.type == "cuda" else 1
+        step = step or max(least, self.block_rows // (5 if self.format.is_images else 1))
         results: Tensor | None = None
         for number, block in enumerate(self.load(mine.split(step))):
-            result = function(self.finish(block))
+            count = len(block)
+            if self.device.type == "cuda" and self.format.is_images and count < step:
+                # cuDNN tunes itself for each new batch size, so the last block takes one of a few.
+                padded = min(step, 2 ** (count - 1).bit_length())
+                block = torch.cat([block, block[: padded - count]])
+            result = function(self.finish(block))[:count]
             if results is None:
                 results = result.new_empty(len(mine), *result.shape[1:])
             results[number * step : (number + 1) * step] = result

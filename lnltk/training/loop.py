@@ -1,5 +1,6 @@
 """The one training loop. Methods describe phases; the loop takes the steps."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -56,9 +57,11 @@ def optimise(phase: Phase, run: Run, epoch: int) -> float:
     """Take the phase's steps and return their mean loss. Only the end waits for the device."""
     objective: nn.Module = _Objective(phase)
     if run.world.size > 1:
-        objective = DistributedDataParallel(
-            objective, broadcast_buffers=False, find_unused_parameters=True
-        )
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            # torch 2.11 lacks the argument that replaces `broadcast_buffers`.
+            objective = DistributedDataParallel(
+                objective, broadcast_buffers=False, find_unused_parameters=True
+            )
     losses = torch.empty(len(phase.batches[0]), device=run.device)
     parameters = list(objective.parameters())
     objective.train()

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lnltk.artifacts import Annotation, Mask
+from lnltk.artifacts import Annotation, Checkpoint, Mask
 from lnltk.labels.posterior import estimate, geometry
 from lnltk.labels.posterior.diagnostics import flag_threshold
 from lnltk.labels.posterior.noise import Marks, NoiseModel
@@ -130,3 +130,11 @@ def test_detect_then_train_equals_train_alone(lnltk):
     lnltk("train data.npz --method posterior --mask mask.h5 --epochs 3 -o chained.h5")
     assert "posterior" in lnltk("train data.npz --epochs 3 -o alone.h5").out
     assert learned("chained.h5", history=False) == learned("alone.h5", history=False)
+
+
+def test_labels_given_for_one_epoch_do_not_replace_the_estimate(lnltk):
+    np.savez("data.npz", **blobs(noise=0.3))
+    lnltk("train data.npz --epochs 4 --until 2 -o half.h5")
+    lnltk("refine data.npz --model half.h5 --debias -o labels.h5")
+    lnltk("train data.npz --from half.h5 --labels labels.h5 -o model.h5")
+    assert np.array_equal(*(Checkpoint.load(f).state["labels"] for f in ("half.h5", "model.h5")))

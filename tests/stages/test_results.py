@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 from lnltk.artifacts import Checkpoint, Labels, Mask, Split
 from lnltk.stages.ingest import open_dataset
 from lnltk.training.predictor import Predictor
-from tests.data import blobs, stripes, without
+from tests.data import blobs, stripes, with_candidates, without
 
 
 @pytest.fixture
@@ -132,3 +132,11 @@ def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(lnltk):
         timeout=120,
     )
     assert b"/2" in os.read(reader, 2**16)
+
+
+@pytest.mark.parametrize("method", ["elr", "lws", "posterior"])
+def test_evaluate_scores_the_labels_that_the_history_does(lnltk, method):
+    np.savez("rows.npz", **(with_candidates(blobs()) if method == "lws" else blobs(noise=0.3)))
+    lnltk(f"train rows.npz --method {method} --epochs 10 -o trained.h5")
+    last = lnltk("inspect trained.h5 --json").json["history"][-1]["label_accuracy"]
+    assert lnltk("evaluate rows.npz trained.h5").json["label_accuracy"] == last > 0.75

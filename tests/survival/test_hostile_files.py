@@ -137,3 +137,15 @@ def test_input_past_a_limit_is_refused_at_once(lnltk, refused, write, name, unit
     message = refused(f"ingest {name} -o data.h5")
     assert unit in message and "limit" in message
     assert time.process_time() - start < 5
+
+
+@pytest.mark.parametrize("part", ["networks", "optimisers", "state", "input_format"])
+def test_a_checkpoint_with_good_hashes_and_a_missing_part_is_refused(refused, part):
+    replace(Checkpoint.load(FIXTURES / "checkpoint.h5"), **{part: {}}).save("model.h5")
+    message = refused("train", FIXTURES / "dataset.h5", "--from", "model.h5", "-o", "out.h5")
+    assert "damaged" in message
+
+
+def test_running_out_of_memory_is_a_message(lnltk, monkeypatch):
+    monkeypatch.setattr(torch.nn.Linear, "forward", lambda *_: torch.empty(2**58))
+    assert "Out of memory" in lnltk("warmup digits --device cpu -o model.h5", status=1).err

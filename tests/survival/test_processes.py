@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 from lnltk.artifacts import Checkpoint
-from lnltk.methods import BUILT_IN
+from lnltk.stages.resume import saved_states
 from tests.data import blobs
-from tests.survival.worker import cases
+from tests.survival.worker import sessions
 
 ROOT = Path(__file__).parents[2]
 
@@ -29,21 +29,19 @@ def torchrun(*arguments, **options):
 
 
 def test_both_processes_end_alike_and_as_accurate_as_one(tmp_path):
-    assert torchrun("tests.survival.worker", tmp_path, *BUILT_IN).wait() == 0
+    assert torchrun("tests.survival.worker", tmp_path).wait() == 0
     first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1))
     assert first == second
-    assert first.keys() == {*BUILT_IN, "images"}
-    for name, alone in cases(["ce", "ularef", "unbiased"]):
-        if name != "images":
-            accuracy = alone.history[-1]["test_accuracy"]
-            assert first[name]["last"]["test_accuracy"] == pytest.approx(accuracy, abs=0.01)
+    for name, alone in sessions().items():
+        accuracy = alone.history[-1]["test_accuracy"]
+        assert first[name]["last"]["test_accuracy"] == pytest.approx(accuracy, abs=0.01)
 
 
 def test_the_first_process_alone_writes_and_prints_and_a_stopped_group_resumes(lnltk):
     np.savez("data.npz", **blobs(noise=0.2))
     command = ["lnltk", "train", "data.npz", "--method", "ularef", "--epochs", "60", "-o", "m.h5"]
     with torchrun(*command, stderr=subprocess.DEVNULL) as group:
-        while not Path(".m.h5.resume").exists() and group.poll() is None:
+        while not saved_states("m.h5") and group.poll() is None:
             time.sleep(0.005)
         group.send_signal(signal.SIGTERM)
     assert group.returncode != 0

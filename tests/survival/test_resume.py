@@ -12,7 +12,9 @@ import numpy as np
 import pytest
 
 from lnltk.artifacts import Checkpoint, container
-from lnltk.stages import resume, session
+from lnltk.stages import session
+from lnltk.stages.chunks import Chunks
+from lnltk.stages.resume import saved_states
 from lnltk.training.loop import train_epoch
 from tests.data import blobs
 
@@ -78,10 +80,19 @@ def test_saved_state_is_not_used_once_anything_differs(lnltk, data, epochs, chan
     if change == "data":
         lnltk("ingest data.npz --val-fraction 0.1 -o data.h5")
     if change == "damage":
-        os.truncate(".model.h5.resume", 5000)
+        os.truncate(*saved_states("model.h5"), 5000)
     epochs.trained.clear()
     assert "afresh" in lnltk(f"{command} {change if change.startswith('--') else ''}").err
     assert epochs.trained[0] == 1
+
+
+def test_a_run_with_a_mistyped_flag_does_not_overwrite_the_saved_state(lnltk, data, epochs):
+    command = "train data.h5 --method ce --epochs 6 -o model.h5"
+    for epoch, flags in ((5, ""), (3, "--seed 1")):
+        epochs.stop[epoch] = signal.SIGTERM
+        lnltk(f"{command} {flags}", status=143)
+    assert "after epoch 4" in lnltk(command).err
+    assert hidden_files() == []
 
 
 def test_a_full_disk_leaves_the_earlier_output_and_loses_no_saved_epoch(
@@ -99,22 +110,22 @@ def test_a_full_disk_leaves_the_earlier_output_and_loses_no_saved_epoch(
         patch.setattr(os, "fsync", full_after_one_epoch)
         assert "No space left" in lnltk(f"{command} -o model.h5", status=1).err
     assert Path("model.h5").read_bytes() == earlier
-    assert hidden_files() == [".model.h5.resume"]
+    assert hidden_files() == [saved_states("model.h5")[0].name]
     assert "after epoch 1" in lnltk(f"{command} -o model.h5").err
 
 
 def test_a_killed_process_and_then_two_at_once_write_the_same_bytes(lnltk, data):
-    command = "train data.h5 --method ularef --epochs 120 -o"
+    command = "train data.h5 --method ularef --epochs 60 -o"
 
     def start(out):
         return subprocess.Popen([sys.executable, "-m", "lnltk", *command.split(), out])
 
     assert start("whole.h5").wait() == 0
     with start("model.h5") as process:
-        while not Path(".model.h5.resume").exists() and process.poll() is None:
+        while not saved_states("model.h5") and process.poll() is None:
             time.sleep(0.005)
         process.kill()
-    assert Checkpoint.load(".model.h5.resume").epoch < 120
+    assert Checkpoint.load(*saved_states("model.h5")).epoch < 60
     assert not Path("model.h5").exists()
     assert [process.wait() for process in [start("model.h5"), start("model.h5")]] == [0, 0]
     assert Path("model.h5").read_bytes() == Path("whole.h5").read_bytes()
@@ -129,7 +140,7 @@ def test_a_dead_process_s_draft_is_removed_and_a_live_one_is_not(lnltk, data):
 
 
 def test_chunks_are_computed_once_unless_damaged_or_for_another_purpose(tmp_path):
-    chunks, computed = resume.Chunks.beside(tmp_path / "out.h5", "cpu"), []
+    chunks, computed = Chunks.beside(tmp_path / "out.h5", "cpu"), []
 
     def squares(rows):
         computed.append(rows.start)

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 import torch
+from torch._dynamo.utils import counters
 
 from lnltk.artifacts import Checkpoint
-from lnltk.labels.enhancement import nearest
+from lnltk.labels.neighbours import Searcher
 from lnltk.methods import BUILT_IN
 from lnltk.sources.arrays import from_arrays
 from lnltk.stages.session import Session
@@ -70,9 +71,8 @@ def test_augmentation_and_the_neighbour_search_agree_with_the_cpu():
         there = operation.apply(images.cuda(), amount.cuda()).cpu()
         differs = (there.int() - operation.apply(images, amount)).abs() > 1
         assert differs.float().mean() < 0.02, name
-    assert torch.equal(
-        nearest(points.cuda(), points[:50].cuda()).cpu(), nearest(points, points[:50])
-    )
+    found = [Searcher(each[:50]).nearest(each).cpu() for each in (points, points.cuda())]
+    assert torch.equal(*found)
 
 
 @needs_gpu
@@ -94,6 +94,7 @@ def test_a_step_never_waits_for_the_gpu(method):
 @needs_gpu
 def test_networks_are_compiled_by_default_and_still_learn():
     session = session_on("cuda", stripes(rows=96, noise=0), "ce", epochs=4, lr=0.01)
+    graphs = counters["stats"]["unique_graphs"]
     session.train()
-    assert session.checkpoint("train").diagnostics["compiled"]
+    assert counters["stats"]["unique_graphs"] > graphs
     assert session.history[-1]["test_accuracy"] > 0.9

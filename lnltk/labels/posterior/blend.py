@@ -32,9 +32,10 @@ def evidence(heads: Sequence[Head], targets: Tensor) -> Tensor:
         scores = list(head.scores(centred))
         # Scores are like probabilities, so telling rare from impossible takes a logarithm.
         parts += [*scores, asinh(scores[0] / SCORE_KNEE)]
-    stacked = torch.stack(parts)
-    for part in stacked:
-        part /= part.square().sum(1).mean().sqrt() + 1e-4
+    stacked = centred.new_empty(len(parts), *centred.shape)
+    for slot in reversed(stacked.unbind()):
+        part = parts.pop()  # freed as it is copied
+        torch.div(part, part.square().sum(1).mean().sqrt() + 1e-4, out=slot)
     return stacked
 
 

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from lnltk.labels.neighbours import Searcher
+
 BLOCK_ROWS = 4096
 SAMPLE_ROWS = 5000
 CELL_ROWS = 300
@@ -58,13 +60,6 @@ def principal_components(points: Tensor, count: int, generator: torch.Generator)
     return points @ directions
 
 
-def nearest(points: Tensor, others: Tensor, count: int) -> Tensor:
-    """(N, count) the nearest of `others`, by exhaustive search."""
-    lengths = others.square().sum(1)
-    blocks = (torch.addmm(lengths, rows, others.T, alpha=-2) for rows in points.split(BLOCK_ROWS))
-    return torch.cat([block.topk(count, largest=False).indices for block in blocks])
-
-
 def mean_by(values: Tensor, index: Tensor, count: int) -> Tensor:
     """(count, C) the mean of the rows of `values` that share an index; zeros where none do."""
     sums = values.new_zeros(count, values.shape[1]).index_add_(0, index, values)
@@ -76,7 +71,7 @@ def centres(points: Tensor, count: int, generator: torch.Generator) -> Tensor:
     sample = points[draw(len(points), 12 * count, generator, points.device)]
     means = sample[:count]
     for _ in range(3):
-        cells = nearest(sample, means, 1)[:, 0]
+        cells = Searcher(means).nearest(sample)[:, 0]
         means = mean_by(sample, cells, len(means))[cells.unique()]
     return means
 
@@ -89,7 +84,7 @@ def find_neighbours(
     Each row searches only the few k-means cells nearest to it. Unfilled places are infinitely far.
     """
     means = centres(points, max(1, len(points) // CELL_ROWS), generator)
-    probes = nearest(points, means, min(PROBED_CELLS, len(means)))
+    probes = Searcher(means).nearest(points, min(PROBED_CELLS, len(means)))
     probe_count = probes.shape[1]
     distances = points.new_full((probes.numel(), count), torch.inf)
     neighbours = torch.zeros_like(distances, dtype=torch.long)

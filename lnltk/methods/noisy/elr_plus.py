@@ -12,13 +12,13 @@ from lnltk.labels.refinement import normalise
 from lnltk.methods.noisy.elr import Elr, ElrSettings, elr_loss
 from lnltk.methods.scaled import ScaledSettings
 from lnltk.models.average import WeightAverage
-from lnltk.settings import Momentum, Positive, Size
+from lnltk.settings import Momentum, Scale, Size
 from lnltk.training.batches import Batch
 from lnltk.training.loop import Phase
 
 
 class ElrPlusSettings(ElrSettings, ScaledSettings):
-    mix_concentration: Positive = 1.0
+    mix_concentration: Scale = 1.0
     average_momentum: Momentum = 0.997
     ramp_epochs: Size = 114
     refine_labels: bool = False  # weigh labels by their targets and ramp λ, as on CIFAR-100

@@ -4,12 +4,12 @@ from torch import Tensor
 
 from lnltk.labels.losses import cross_entropy, draw_beta, mix
 from lnltk.methods.base import SINGLE_LABELS, Method
-from lnltk.settings import Positive, Settings
+from lnltk.settings import Scale, Settings
 from lnltk.training.batches import Batch
 
 
 class MixupSettings(Settings):
-    mix_concentration: Positive = 1.0  # alpha
+    mix_concentration: Scale = 1.0  # alpha
 
 
 class Mixup(Method):

@@ -12,9 +12,10 @@ from lnltk.labels.debiasing import debias, update_bias
 from lnltk.labels.fmix import fmix_mask
 from lnltk.labels.losses import at_maximum, cross_entropy, draw_beta, sharpen
 from lnltk.labels.refinement import normalise
+from lnltk.labels.scores import rank_in_class
 from lnltk.methods.base import SINGLE_LABELS, Method
 from lnltk.methods.scaled import ScaledSettings
-from lnltk.settings import DataProfile, Momentum, Positive, Share, Size, Weight
+from lnltk.settings import DataProfile, Momentum, Scale, Share, Size, Weight
 from lnltk.training.batches import Batch
 from lnltk.training.devices import send
 from lnltk.training.loop import Phase
@@ -29,10 +30,10 @@ class ProMixSettings(ScaledSettings):
     confidence: Share = 0.99  # τ
     relabel_from: Size = 350
     ramp_epochs: Size = 50
-    mix_concentration: Positive = 4.0
+    mix_concentration: Scale = 4.0
     untrusted_weight: Weight = 0.1
     untrusted_until: Size = 100
-    sharpening: Positive = 0.5
+    sharpening: Scale = 0.5
     bias_strength: Weight = 0.8
     bias_momentum: Momentum = 0.9999
 
@@ -162,10 +163,7 @@ class ProMix(Method):
 
 def lowest_by_class(losses: Tensor, labels: Tensor, quotas: Tensor) -> Tensor:
     """Whether each row is among the `quotas[label]` lowest losses of those with its label."""
-    order = losses.argsort(stable=True)
-    order = order[labels[order].argsort(stable=True)]
-    sizes = labels.bincount()
-    return order.argsort() - (sizes.cumsum(0) - sizes)[labels] < quotas[labels]
+    return rank_in_class(losses, labels) < quotas[labels]
 
 
 def admit_agreed(trusted: Tensor, probs: Tensor, confidence: float) -> Tensor:

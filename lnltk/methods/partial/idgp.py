@@ -15,7 +15,7 @@ from lnltk.labels.candidates import softmax_within
 from lnltk.labels.losses import at_maximum, cross_entropy, kl_divergence
 from lnltk.methods.base import CANDIDATE_SETS, Method
 from lnltk.methods.scaled import ScaledSettings
-from lnltk.settings import Count, Positive, Size, Weight
+from lnltk.settings import Count, Positive, Scale, Size, Weight
 from lnltk.training.batches import Batch
 from lnltk.training.loop import Phase
 from lnltk.training.optimisers import build_optimiser
@@ -24,8 +24,8 @@ from lnltk.training.optimisers import build_optimiser
 class IdgpSettings(ScaledSettings):
     warmup_epochs: Count = 3
     ramp_epochs: Size = 100
-    classifier_temperature: Positive = 1.0  # T₁
-    candidate_temperature: Positive = 1.0  # T₂
+    classifier_temperature: Scale = 1.0  # T₁
+    candidate_temperature: Scale = 1.0  # T₂
     label_weight: Weight = 1.0  # alpha
     generation_weight: Weight = 0.1  # β
     candidate_weight: Weight = 0.001  # θ

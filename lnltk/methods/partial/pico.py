@@ -13,7 +13,7 @@ from lnltk.labels.losses import cross_entropy
 from lnltk.methods.base import CANDIDATE_SETS, Method
 from lnltk.methods.scaled import ScaledSettings
 from lnltk.models.average import WeightAverage
-from lnltk.settings import Count, DataProfile, Momentum, Positive, Share, Size, Weight
+from lnltk.settings import Count, DataProfile, Momentum, Scale, Share, Size, Weight
 from lnltk.training.batches import Batch
 from lnltk.training.loop import Phase
 
@@ -23,7 +23,7 @@ _EMBEDDING_WIDTH = 128
 class PicoSettings(ScaledSettings):
     warmup_epochs: Count = 1  # before the prototypes have a say
     contrast_weight: Weight = 0.5
-    contrast_temperature: Positive = 0.07
+    contrast_temperature: Scale = 0.07
     queue_size: Size = 8192
     key_momentum: Momentum = 0.999
     prototype_momentum: Momentum = 0.99

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from lnltk.labels.candidates import softmax_within
 from lnltk.labels.losses import cross_entropy
+from lnltk.labels.neighbours import Searcher
 from lnltk.labels.refinement import normalise, restrict
 from lnltk.methods.partial.proden import Proden
 from lnltk.methods.scaled import ScaledSettings
@@ -19,7 +20,6 @@ from lnltk.training.batches import Batch
 from lnltk.training.loop import Phase
 
 _DECODED_SIDE = 32
-_CHUNK_DISTANCES = 2**22
 _LEAST_CONCENTRATION, _MOST_CONCENTRATION = 0.01, 30
 
 
@@ -94,9 +94,7 @@ class Valen(Proden):
 
 def nearest_rows(points: Tensor, count: int) -> Tensor:
     """(N, 1 + count): each point's closest points, itself among them."""
-    chunks = points.split(max(64, _CHUNK_DISTANCES // len(points)))
-    count = min(count + 1, len(points))
-    return torch.cat([torch.cdist(each, points).topk(count, largest=False)[1] for each in chunks])
+    return Searcher(points).nearest(points, min(count + 1, len(points)))
 
 
 def prior_divergence(encoded: Tensor) -> Tensor:

@@ -59,8 +59,8 @@ def embed_reusing(
 
     Unfinished work is kept beside `out`.
     """
+    from lnltk.stages.chunks import Chunks
     from lnltk.stages.embed import embed_dataset, replay_embedding
-    from lnltk.stages.resume import Chunks
 
     shown = dataset if encoders.embeds_text else replace(dataset, texts=[])
     shown.content_hash = dataset.content_hash
