@@ -110,7 +110,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, help="the smaller size")
     flags = parser.parse_args()
     if flags.part == "streaming":
-        streaming(200, 128)
+        streaming(200, 32)
     else:
         growth(flags.part, flags.rows or (20_000 if flags.part == "images" else 50_000))
 

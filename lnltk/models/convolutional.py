@@ -13,11 +13,20 @@ def small_cnn(channels: int) -> tuple[nn.Module, int]:
     layers: list[nn.Module] = []
     for width in (16, 32, 64):
         # Pooling first leaves a quarter of the pixels to normalise.
-        pool = nn.MaxPool2d(2, ceil_mode=True)
-        layers += [_conv(channels, width), pool, nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
+        layers += [_conv(channels, width), _Halve(), nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
         channels = width
     dense = [nn.Flatten(), nn.Linear(channels * 16, 128), nn.ReLU(inplace=True)]
     return nn.Sequential(*layers, _PoolTo(4), *dense), 128
+
+
+class _Halve(nn.Module):
+    """Max pooling. torch's always finds the indices too, which on a CPU is most of inference."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if maps.requires_grad or not maps.is_cpu or maps.shape[2] % 2 or maps.shape[3] % 2:
+            return functional.max_pool2d(maps, 2, ceil_mode=True)
+        maps = maps[:, :, ::2].maximum(maps[:, :, 1::2])
+        return maps[..., ::2].maximum(maps[..., 1::2])
 
 
 class _PoolTo(nn.AdaptiveAvgPool2d):

@@ -17,7 +17,7 @@ from lnltk.training.input_format import InputFormat, load_image
 from lnltk.training.world import World
 
 RESIDENT_HOST_BYTES = 2**29
-_LEAST_GPU_ROWS = 128
+_IMAGE_ROWS = 128  # the fewest that keep a GPU busy, and the most that suit a CPU's cache
 _WORKERS = min(16, os.cpu_count() or 1)
 
 
@@ -67,9 +67,7 @@ class Inputs:
         """Apply a network to rows, without augmentation. The processes share the work."""
         rows = torch.arange(len(self)) if rows is None else rows.cpu()
         mine = self.world.share(rows)
-        # A convolution's activations are far larger than its input, so images go in fewer.
-        least = _LEAST_GPU_ROWS if self.device.type == "cuda" else 1
-        step = step or max(least, self.block_rows // (5 if self.format.is_images else 1))
+        step = step or self._inference_rows()
         results: Tensor | None = None
         for number, block in enumerate(self.load(mine.split(step))):
             count = len(block)
@@ -83,6 +81,13 @@ class Inputs:
             results[number * step : (number + 1) * step] = result
         assert results is not None
         return self.world.gather(results)[: len(rows)]
+
+    def _inference_rows(self) -> int:
+        if not self.format.is_images:
+            return self.block_rows
+        # A convolution's activations are far larger than its input, so images go in fewer.
+        rows = max(1, self.block_rows // 5)
+        return max(rows, _IMAGE_ROWS) if self.device.type == "cuda" else min(rows, _IMAGE_ROWS)
 
     def _room(self) -> int:
         if self.device.type == "cuda":

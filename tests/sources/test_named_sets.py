@@ -134,3 +134,25 @@ def test_webvision_keeps_fifty_classes(tmp_path):
     assert dataset.annotation.labels().tolist() == [49, 3]
     with pytest.raises(InputError, match="--root"):
         read_source("webvision", SourceOptions())
+
+
+@pytest.mark.parametrize(("name", "size"), [("clothing1m", 32), ("webvision", 75)])
+def test_table_2_s_recipes_train_on_a_miniature_of_the_layout(lnltk, tmp_path, name, size):
+    keys = [f"google/{number}.jpg" for number in range(6)]
+    labelled = "".join(f"{key} {place % 2}\n" for place, key in enumerate(keys))
+    lists = {
+        "noisy_label_kv.txt": labelled,
+        "clean_label_kv.txt": labelled,
+        "noisy_train_key_list.txt": "\n".join(keys[:4]),
+        "clean_val_key_list.txt": keys[4],
+        "clean_test_key_list.txt": keys[5],
+        "info/train_filelist_google.txt": labelled,
+        "info/val_filelist.txt": "v.jpg 1\n",
+    }
+    lay_out(tmp_path, lists, [*keys, "val_images_256/v.jpg"])
+    lnltk(f"ingest {name} --root . -o data.h5")
+    small = f"--set pretrained=false --set image_size={size} --set resize_to={size + 4}"
+    assert (
+        "test_accuracy"
+        in lnltk(f"train data.h5 --recipe ularef-{name} {small} --until 1 -o m.h5").out
+    )

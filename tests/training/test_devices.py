@@ -55,6 +55,15 @@ def test_streamed_rows_train_the_same_weights_as_resident_ones(arrays, monkeypat
     assert learned(sessions[0].checkpoint("train")) == learned(sessions[1].checkpoint("train"))
 
 
+@pytest.mark.parametrize("side", [7, 28])
+def test_the_small_network_predicts_the_same_with_and_without_gradients(side):
+    network = session_on("cpu", stripes(side=side), "ce").method.network()
+    images = torch.randn(4, 3, side, side).contiguous(memory_format=torch.channels_last)
+    with torch.no_grad():
+        quick = network(images)
+    assert torch.equal(quick, network(images))
+
+
 @needs_gpu
 @pytest.mark.parametrize("method", BUILT_IN)
 def test_every_method_learns_features_on_the_gpu(method):
