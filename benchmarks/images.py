@@ -16,12 +16,13 @@ def main() -> None:
     parser.add_argument("--rows", type=int, required=True)
     parser.add_argument("--epochs", type=int, default=40)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--methods", nargs="+", default=["ce", "ularef", "dividemix", "unbiased"])
     flags = parser.parse_args()
     whole = read_dataset(flags.source, SourceOptions(root=flags.root))
     clean = keeping(whole, whole.train_rows[: flags.rows])
     noisy = [corrupted(clean, s, noise="uniform", rate=flags.rate) for s in range(flags.seeds)]
     table = Table()
-    for method in ("ce", "ularef", "dividemix", "unbiased"):
+    for method in flags.methods:
         runs = [
             scored(dataset, method=method, seed=seed, settings={"epochs": flags.epochs})
             for seed, dataset in enumerate(noisy)

@@ -152,7 +152,5 @@ def test_table_2_s_recipes_train_on_a_miniature_of_the_layout(lnltk, tmp_path, n
     lay_out(tmp_path, lists, [*keys, "val_images_256/v.jpg"])
     lnltk(f"ingest {name} --root . -o data.h5")
     small = f"--set pretrained=false --set image_size={size} --set resize_to={size + 4}"
-    assert (
-        "test_accuracy"
-        in lnltk(f"train data.h5 --recipe ularef-{name} {small} --until 1 -o m.h5").out
-    )
+    trained = lnltk(f"train data.h5 --recipe ularef-{name} {small} --until 1 -o model.h5")
+    assert "test_accuracy" in trained.out
