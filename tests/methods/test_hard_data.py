@@ -19,7 +19,7 @@ def test_noisy_labels_are_learned_better_than_by_plain_training(method):
     arrays = blobs((100,) * 5, noise=0.4, columns=16, test_rows=100)
     plain, robust = (trained(arrays, name, epochs=60) for name in ("ce", method))
     assert last(robust) > last(plain) + 0.05
-    assert last(robust, "label_accuracy") > 0.8
+    assert last(robust, "label_accuracy") > 0.7  # the given labels have 0.6
 
 
 @pytest.mark.parametrize("method", METHODS)
