@@ -30,8 +30,9 @@ class PosteriorSettings(Settings):
         if data.is_images or data.rows < _MANY_ROWS:
             return plain
         # With the noise gone from the targets, large steps are safe and few passes are enough.
-        quick = plain | {"epochs": 6, "lr": min(3 * plain["lr"], 3e-3)}
-        return quick | ({"hidden": 1024} if data.classes >= _MANY_CLASSES else {})
+        if data.classes >= _MANY_CLASSES:
+            return plain | {"epochs": 6, "lr": min(3 * plain["lr"], 3e-3), "hidden": 1024}
+        return plain | {"epochs": 5, "lr": min(4 * plain["lr"], 3e-3), "batch_size": 512}
 
 
 class PosteriorTraining(CrossEntropy):

@@ -24,19 +24,17 @@ STEPS = 12
 _SCIPY_THREADS = ThreadpoolController().select(user_api="blas")
 
 
-def evidence(heads: Sequence[Head], targets: Tensor) -> Tensor:
+def evidence(heads: Sequence[Head], targets: Tensor, out: Tensor | None = None) -> Tensor:
     """(H, N, K) out-of-fold scores, each scaled so that a row has about unit length."""
-    centred = targets - targets.mean(0)
-    parts = []
+    if out is None:
+        out = targets.new_empty(sum(head.score_count + 1 for head in heads), *targets.shape)
+    centred, slots = targets - targets.mean(0), iter(out)
     for head in heads:
         scores = list(head.scores(centred))
         # Scores are like probabilities, so telling rare from impossible takes a logarithm.
-        parts += [*scores, asinh(scores[0] / SCORE_KNEE)]
-    stacked = centred.new_empty(len(parts), *centred.shape)
-    for slot in reversed(stacked.unbind()):
-        part = parts.pop()  # freed as it is copied
-        torch.div(part, part.square().sum(1).mean().sqrt() + 1e-4, out=slot)
-    return stacked
+        for part in (*scores, asinh(scores[0] / SCORE_KNEE)):
+            torch.div(part, part.square().sum(1).mean().sqrt() + 1e-4, out=next(slots))
+    return out
 
 
 @dataclass(frozen=True)

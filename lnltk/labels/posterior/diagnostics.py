@@ -1,7 +1,7 @@
 """What the out-of-fold scores say about the labels as a whole."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -22,8 +22,8 @@ SHUFFLES = 299
 SHUFFLE_CELLS = 2_000_000
 
 
-def signal(scores: Tensor, given: Tensor) -> float:
-    """How many standard errors above chance the best of `scores` (H, N, K) follows `given`."""
+def signal(scores: Iterable[Tensor], given: Tensor) -> float:
+    """How many standard errors above chance the best of `scores` follows `given`."""
     if len(given) < LEAST_ROWS:
         return 0.0
     given = given - given.mean(0)

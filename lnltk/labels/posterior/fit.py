@@ -43,7 +43,7 @@ def fit(
     generator: torch.Generator,
     advance: Callable[[float], None],
 ) -> Fit:
-    """Expectation-maximisation, starting from the heads' `scores` on the marks as given.
+    """Expectation-maximisation, from the heads' `scores` on the marks, which it overwrites.
 
     `gaps_matter`, from 0 to 1, is how far a gap in the features may be read as a class boundary.
     """
@@ -75,7 +75,10 @@ def fit(
     sure = one_hot(fitted.logits.argmax(1), len(shares)).to(scores)
     sharp = replace(blend, weights=blend.weights * SECOND_START_SHARPNESS)
     other = settle(sharp, NoiseModel.fit(marks, sure))
-    _, blend, fitted = min(best, other, key=lambda x: x[0])
+    # It fits an error rate to every class, so it must gain about a nat for each.
+    if (best[0] - other[0]) * len(sample) > len(shares) - 2:
+        _, blend, fitted = other
+    del best, other, sure, probs
 
     # Judged once, before any penalty: sharpened predictions would confirm themselves.
     linear = next(head for head in heads if isinstance(head, Ridge))
@@ -86,7 +89,7 @@ def fit(
     rounds = ROUNDS + round(SLOW_ROUNDS * max(ambiguous, belief))
     for _ in range(rounds):
         advance(1 / rounds)
-        scores = evidence(heads, fitted.probs)
+        evidence(heads, fitted.probs, out=scores)
         _, blend, fitted = settle(blend, fitted.noise)
     # The penalty is for finding the errors. Left in the chances, it would overstate them.
     joint = fitted.logits + fitted.noise.log_likelihood(marks)

@@ -32,6 +32,8 @@ TREES_PER_FOLD = 16
 
 
 class Head(Protocol):
+    score_count: int
+
     def scores(self, targets: Tensor) -> Iterator[Tensor]: ...
 
 
@@ -40,7 +42,7 @@ class Ridge:
 
     def __init__(self, folds: Sequence[Tensor], columns: Sequence[Tensor], penalties: Tensor):
         """`columns` holds each fold's rows, centred; `penalties` is (P, M, M)."""
-        self.folds, self.columns = folds, columns
+        self.folds, self.columns, self.score_count = folds, columns, len(penalties)
         grams = [block.T @ block for block in columns]
         total = sum(grams, torch.zeros_like(grams[0])).double()
         # Rounding in the Gram matrix must not leave it indefinite.
@@ -86,6 +88,8 @@ def kernel_head(points: Tensor, folds: Sequence[Tensor], anchors: Tensor, width:
 class Neighbours:
     """The mean target of the nearest distinct rows outside a row's group."""
 
+    score_count = len(NEIGHBOUR_COUNTS)
+
     def __init__(self, copies: Tensor, neighbours: Tensor, usable: Tensor):
         """`copies` (N,) names each row's distinct row, which the other two are indexed by."""
         self.copies, self.neighbours, self.usable = copies, neighbours, usable
@@ -101,6 +105,8 @@ class Neighbours:
 
 class Forest:
     """Randomised trees, grown once on the given labels; refitting only refills their leaves."""
+
+    score_count = 1
 
     def __init__(
         self, points: Tensor, folds: Sequence[Tensor], labels: Tensor, generator: torch.Generator

@@ -56,7 +56,7 @@ def estimate(
         scores = evidence(heads, given)
         witnesses = folds.first_rows(alike)
         witnesses = witnesses[annotated[witnesses]]
-        strength = signal(scores[:, witnesses], given[witnesses])
+        strength = signal((each[witnesses] for each in scores), given[witnesses])
         trustworthy = strength >= CLEAR_SIGNAL
         if FAINT_SIGNAL <= strength < CLEAR_SIGNAL:
             # Trees were grown on the real labels, so they cannot be tried on shuffled ones.
