@@ -23,7 +23,7 @@ class Standalone(nn.Module):
         super().__init__()
         predictor = Predictor(checkpoint, "cpu")
         self.networks = predictor.networks
-        self.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        self.to(memory_format=torch.contiguous_format)
         for network in self.networks:
             cast(Network, network).autocasts = False
         *sides, width = predictor.format.shape
