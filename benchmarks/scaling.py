@@ -108,9 +108,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["features", "images", "streaming"])
     parser.add_argument("--rows", type=int, help="the smaller size")
+    parser.add_argument("--batch-size", type=int, default=32, help="for streaming")
     flags = parser.parse_args()
     if flags.part == "streaming":
-        streaming(200, 32)
+        streaming(200, flags.batch_size)
     else:
         growth(flags.part, flags.rows or (20_000 if flags.part == "images" else 50_000))
 
