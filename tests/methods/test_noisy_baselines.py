@@ -3,6 +3,7 @@
 from math import exp
 from math import log as ln
 
+import numpy as np
 import pytest
 import torch
 
@@ -41,6 +42,15 @@ def test_coteaching_ramps_up_to_the_rate():
 def test_coteaching_estimates_a_rate_that_it_is_not_told(noise):
     session = trained(blobs((200,) * 3, gap=6, noise=noise), "coteaching", epochs=3)
     assert session.history[-1]["drop_rate"] == pytest.approx(noise, abs=0.06)
+
+
+def test_coteaching_does_not_take_whole_classes_for_one_way_noise():
+    arrays = blobs((400,) * 4, gap=8)
+    labels = arrays["y_train"]
+    flipped = (labels < 2) & (np.random.default_rng(0).random(len(labels)) < 0.35)
+    arrays["y_train"] = np.where(flipped, 1 - labels, labels)
+    session = trained(arrays, "coteaching", epochs=3)
+    assert session.history[-1]["drop_rate"] == pytest.approx(flipped.mean(), abs=0.08)
 
 
 def test_elr_uses_the_freshly_updated_target():

@@ -27,9 +27,10 @@ class CoteachingSettings(ScaledSettings):
 class Coteaching(Method):
     """Two networks each pick the batch's smallest losses for the other to learn from.
 
-    The paper is told the noise rate. Without `noise_rate`, it is the share of rows in the upper
-    component of a mixture fitted to the losses, until the ramp ends. The loss is a plain mean,
-    which the authors' code divides by the number of rows a second time.
+    The paper is told the noise rate. Without `noise_rate`, it is estimated until the ramp ends:
+    the share of rows in the upper component of a mixture fitted to the losses, and at most the
+    share of labels that the networks contradict. The loss is a plain mean, which the authors' code
+    divides by the number of rows a second time.
     """
 
     name = "coteaching"
@@ -50,11 +51,16 @@ class Coteaching(Method):
         if rate is None:
             # Later on, dropped rows have high losses for having been dropped.
             if 1 < epoch <= last:
-                self.state["estimated_rate"] = 1 - self.detect(epoch).probability.mean()
+                self.state["estimated_rate"] = self._estimate_rate(epoch)
             rate = self.state["estimated_rate"].item()
         dropped = rate * min((epoch - 1) / (last - 1), 1)
         self.run.observer.note(drop_rate=dropped)
         return dropped
+
+    def _estimate_rate(self, epoch: int) -> Tensor:
+        # One-way noise raises the loss of all rows in its classes, and the mixture counts them.
+        contradicted = self.mean_probs().argmax(dim=1) != self.given.argmax(dim=1)
+        return (1 - self.detect(epoch).probability.mean()).minimum(contradicted.float().mean())
 
     def _loss(self, drop_rate: float, batch: Batch) -> Tensor:
         labels = self.given[batch.index]
