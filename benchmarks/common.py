@@ -1,9 +1,7 @@
 """What the benchmarks share: timing a process, a few statistics, and printing a table."""
 
-import os
 import subprocess
 import sys
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,16 +18,14 @@ class Cost:
 
 def run_module(module: str, *arguments: object) -> Cost:
     """Run `python -m module` to its end, start-up included, and return what it cost."""
-    start = time.perf_counter()
     command = [sys.executable, "-m", module, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    metered = [sys.executable, "-m", "benchmarks.metered", *command]
+    done = subprocess.run(metered, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
         raise SystemExit(f"Failed: {' '.join(command)}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Cost(time.perf_counter() - start, usage.ru_maxrss * unit / 1e9, output)
+    output, _, last_line = done.stdout.rstrip().rpartition("\n")
+    seconds, peak_bytes = map(float, last_line.split())
+    return Cost(seconds, peak_bytes / 1e9, output)
 
 
 def f1(flagged: np.ndarray, wrong: np.ndarray) -> float:
