@@ -45,12 +45,12 @@ def test_coteaching_estimates_a_rate_that_it_is_not_told(noise):
 
 
 def test_coteaching_does_not_take_whole_classes_for_one_way_noise():
-    arrays = blobs((400,) * 4, gap=8)
+    arrays = blobs((300,) * 6, gap=8)
     labels = arrays["y_train"]
-    flipped = (labels < 2) & (np.random.default_rng(0).random(len(labels)) < 0.35)
-    arrays["y_train"] = np.where(flipped, 1 - labels, labels)
-    session = trained(arrays, "coteaching", epochs=3)
-    assert session.history[-1]["drop_rate"] == pytest.approx(flipped.mean(), abs=0.08)
+    flipped = (labels < 3) & (np.random.default_rng(0).random(len(labels)) < 0.4)
+    arrays["y_train"] = np.where(flipped, labels + 1, labels)
+    session = trained(arrays, "coteaching", epochs=2)
+    assert session.history[-1]["drop_rate"] == pytest.approx(flipped.mean(), abs=0.05)
 
 
 def test_elr_uses_the_freshly_updated_target():
