@@ -84,6 +84,21 @@ def test_a_row_s_copy_does_not_vouch_for_it():
     assert posterior(twice).flagged.numpy()[wrong].mean() > 0.9
 
 
+@pytest.mark.parametrize("times", [3, 15])
+def test_a_row_s_augmented_copies_do_not_vouch_for_it(times):
+    once = blobs((30,) * 3, gap=8, noise=0.2, columns=60)
+    many = {key: np.concatenate([value] * times) for key, value in once.items()}
+    many["x_train"] += np.random.default_rng(1).normal(0, 0.4, many["x_train"].shape)
+    wrong = many["y_train"] != many["true_train"]
+    assert (posterior(many).flagged.numpy() == wrong).mean() > 0.95
+
+
+def test_small_tight_classes_are_not_taken_for_copies():
+    arrays = blobs((12,) * 20, gap=20, noise=0.03, columns=20)
+    wrong = arrays["y_train"] != arrays["true_train"]
+    assert (posterior(arrays).flagged.numpy() == wrong).all()
+
+
 def test_annotators_are_ranked_and_the_votes_outdone():
     arrays, rng = blobs((150,) * 3, gap=2.5), np.random.default_rng(0)
     truth, skills = arrays.pop("y_train"), np.array([0.95, 0.7, 0.4])

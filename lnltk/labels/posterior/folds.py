@@ -8,12 +8,17 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from lnltk.artifacts.annotation import UNKNOWN
 from lnltk.labels.posterior.geometry import BLOCK_ROWS, draw
 
 FOLDS = 10
 NEAR_DUPLICATE_RATIO = 0.2
 CHANCE_OF_NEAR_DUPLICATE = 0.002
 FEW_DISTINCT_ROWS = 100
+VARIANT_GAP_RATIO = 0.75
+LEAST_VARIANT_SHARE = 0.25
+LEAST_VARIANT_AGREEMENT = 0.9
+LEAST_ITEMS_PER_CLASS = 10
 
 
 def identical_rows(features: Tensor) -> Tensor:
@@ -46,15 +51,44 @@ def link(groups: Tensor, rows: Tensor, others: Tensor) -> Tensor:
     return torch.from_numpy(connected_components(graph, directed=False)[1]).to(groups)[groups]
 
 
-def near_duplicates(distances: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
-    """Pairs of rows far closer to each other than either is to its tenth neighbour."""
+def near_duplicates(distances: Tensor, neighbours: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Pairs of rows that show the same item, from each row's squared distances, nearest first."""
+    close = _almost_equal(distances, neighbours) | _variants(distances, neighbours, labels)
+    return close.nonzero()[:, 0], neighbours[close]
+
+
+def _almost_equal(distances: Tensor, neighbours: Tensor) -> Tensor:
+    """The neighbours far closer to a row than either is to its tenth neighbour."""
     reach = distances[:, 9].nan_to_num(posinf=0)
     # In few dimensions, unrelated rows come close by chance. The neighbours' spacing shows how few.
     growth = (distances[:, 19] / reach).log().nan_to_num(0, 0, 0).median() / (2 * math.log(2))
     ratio = min(NEAR_DUPLICATE_RATIO, CHANCE_OF_NEAR_DUPLICATE ** float(growth))
     # In a tight cluster of its own kind a row has a short reach, so the cluster is not joined up.
-    close = distances < ratio**2 * torch.minimum(reach[:, None], reach[neighbours])
-    return close.nonzero()[:, 0], neighbours[close]
+    return distances < ratio**2 * torch.minimum(reach[:, None], reach[neighbours])
+
+
+def _variants(distances: Tensor, neighbours: Tensor, labels: Tensor) -> Tensor:
+    """The neighbours before a gap, if the set is full of such clumps and each has one label.
+
+    That is what augmented copies or a video's frames look like. They were labelled once, together.
+    """
+    # A row takes a place in its own cell's search, so its last neighbour may be from far away.
+    nearer, further = distances[:, :-2], distances[:, 1:-1]
+    gaps = (further / nearer.clamp_min(1e-12)).log().nan_to_num(0, 0, 0) / 2
+    sizes = torch.arange(gaps.shape[1], device=gaps.device) + 2
+    # Among unrelated points in d dimensions, k times the k-th gap is exponential with mean 1 / d.
+    scaled = gaps * (sizes - 1)
+    is_gap = scaled > scaled.median() * -math.log2(CHANCE_OF_NEAR_DUPLICATE)
+    is_gap &= gaps > -math.log(VARIANT_GAP_RATIO)
+    # A clump that is much of its class may be the class itself.
+    _, classes, class_rows = labels.unique(return_inverse=True, return_counts=True)
+    is_gap &= LEAST_ITEMS_PER_CLASS * sizes <= class_rows[classes, None]
+    radius = torch.where(is_gap, (nearer + further) / 2, 0).amax(1)
+    inside = distances < torch.minimum(radius[:, None], radius[neighbours])
+    labelled = inside & (labels[:, None] != UNKNOWN) & (labels[neighbours] != UNKNOWN)
+    agreement = (labels[neighbours] == labels[:, None])[labelled].float().mean()
+    is_common = inside.any(1).float().mean() >= LEAST_VARIANT_SHARE
+    return inside & is_common & (agreement >= LEAST_VARIANT_AGREEMENT)
 
 
 def deal(groups: Tensor, strata: Tensor, generator: torch.Generator) -> Tensor:

@@ -91,7 +91,7 @@ def _prepare(
     distinct = folds.first_rows(copies)
     reduced = geometry.principal_components(points, SEARCH_COLUMNS, generator)[distinct]
     distances, neighbours = geometry.find_neighbours(reduced, NEIGHBOUR_COUNTS[-1], generator)
-    rows, others = folds.near_duplicates(distances, neighbours)
+    rows, others = folds.near_duplicates(distances, neighbours, labels[distinct])
     alike = folds.link(copies, distinct[rows], distinct[others])
     usable = distances.isfinite() & (alike[distinct[neighbours]] != alike[distinct, None])
     advance(0.2)
