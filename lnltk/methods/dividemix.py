@@ -128,7 +128,8 @@ class DivideMix(Method):
         sets = [rows for chosen in (reliable, ~reliable) if len(rows := chosen.nonzero()[:, 0])]
         views = (settings.augment,) * 2
         # With little noise, the few unreliable rows are the hard and rare ones. Filling half of
-        # each batch with them, and mixing them with the rest, would wear those classes away.
+        # each batch with them, mixing them with the rest, or pushing them towards the whole set's
+        # class shares would wear those classes away.
         unreliable_share = 1 - reliable.float().mean().item()
         dose = min(unreliable_share / _FULL_DOSE_SHARE, 1) if settings.scale_to_noise else 1
         streams = [
@@ -140,7 +141,7 @@ class DivideMix(Method):
 
         def loss(*batches: Batch) -> Tensor:
             inputs = torch.cat([view for batch in batches for view in batch.views])
-            targets = self._targets(own, inputs, batches, trust, shares)
+            targets = self._targets(own, inputs, batches, trust, shares, dose)
             inputs, targets = mix_mostly_own(concentration, inputs, targets)
             ramp = (epoch - 1 - settings.warmup_epochs + next(taken) / steps) / settings.ramp_epochs
             weights = dose * settings.unlabelled_weight * min(ramp, 1), settings.prior_weight
@@ -151,7 +152,13 @@ class DivideMix(Method):
 
     @torch.no_grad()
     def _targets(
-        self, own: int, inputs: Tensor, batches: tuple[Batch, ...], trust: Tensor, shares: Tensor
+        self,
+        own: int,
+        inputs: Tensor,
+        batches: tuple[Batch, ...],
+        trust: Tensor,
+        shares: Tensor,
+        dose: float,
     ) -> Tensor:
         """Co-refinement of the labelled rows, then co-guessing of any unlabelled ones."""
         settings, index = self.settings, batches[0].index
@@ -167,20 +174,20 @@ class DivideMix(Method):
                 self.state["bias"] = debiasing.update_bias(
                     self.state["bias"], seen, settings.bias_momentum
                 )
-            guessed = self._corrected(both, shares, settings.bias).softmax(dim=2).mean(dim=0)
+            guessed = self._corrected(both, shares, settings.bias, dose).softmax(dim=2).mean(dim=0)
             targets.append(_over_views(guessed))
         targets = [sharpen(each, settings.sharpening) for each in targets]
         self.remember("labels", torch.cat([batch.index for batch in batches]), torch.cat(targets))
         return torch.cat([each.repeat(2, 1) for each in targets])
 
-    def _corrected(self, logits: Tensor, shares: Tensor, source: str) -> Tensor:
+    def _corrected(self, logits: Tensor, shares: Tensor, source: str, dose: float = 1) -> Tensor:
         """Both networks' logits (2, B, K), less their own bias, their peer's, or the mean."""
         if source == "none":
             return logits
         bias = self.state["bias"][:, None]
         if source != "model":
             bias = bias.flip(0) if source == "data" else bias.mean(dim=0)
-        return debiasing.debias(logits, bias, shares, self.settings.bias_strength)
+        return debiasing.debias(logits, bias, shares, dose * self.settings.bias_strength)
 
 
 def mixmatch_loss(
