@@ -65,9 +65,10 @@ def test_co_refinement_and_co_guessing_under_each_ablation(bias, guess):
     method.given[0] = torch.tensor([0.0, 1.0])
     batches = tuple(Batch(torch.tensor([row]), ()) for row in (0, 1))
     trust, shares = torch.full((8,), 0.75), torch.tensor([0.5, 0.5])
-    targets = method._targets(0, torch.zeros(4, 8), batches, trust, shares)
+    targets = method._targets(0, torch.zeros(4, 8), batches, trust, shares, dose=1)
     assert targets[:, 0].tolist() == approx([0.2, 0.2, guess, guess])
-
+    noiseless = method._targets(0, torch.zeros(4, 8), batches, trust, shares, dose=0)
+    assert noiseless[2:, 0].tolist() == approx([0.6, 0.6])
 
 def test_each_network_learns_from_the_other_s_mask():
     session = start(blobs((8, 8)), "dividemix", warmup_epochs=1, batch_size=8)
