@@ -70,6 +70,7 @@ def test_co_refinement_and_co_guessing_under_each_ablation(bias, guess):
     noiseless = method._targets(0, torch.zeros(4, 8), batches, trust, shares, dose=0)
     assert noiseless[2:, 0].tolist() == approx([0.6, 0.6])
 
+
 def test_each_network_learns_from_the_other_s_mask():
     session = start(blobs((8, 8)), "dividemix", warmup_epochs=1, batch_size=8)
     session.train(1)
