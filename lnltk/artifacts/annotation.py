@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 UNKNOWN = -1
+UNNAMED = "(unnamed)"  # the annotator of votes that may each be someone else's
 
 
 class Kind(IntEnum):

@@ -12,12 +12,12 @@ from urllib.parse import quote
 import h5py
 import numpy as np
 
+from lnltk.artifacts.migrations import FORMAT_VERSION, migrate
 from lnltk.errors import InputError
 from lnltk.files import PathLike, replacing, require_file
 
 Tree = dict[str, Any]
 
-FORMAT_VERSION = 1
 _ARRAY = "$array"
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 # From this layout on, HDF5 checksums its own metadata, so damage raises instead of crashing.
@@ -37,6 +37,12 @@ def stated_hash(path: Path) -> str | None:
             return file.attrs["content_hash"].decode()
     except (OSError, KeyError, AttributeError):
         return None
+
+
+def stated_version(path: PathLike) -> int:
+    """The format that an artifact was written in."""
+    with Path(path).open("rb") as stream, h5py.File(stream, "r") as file:
+        return int(file.attrs["format_version"])
 
 
 def release(array: np.ndarray) -> None:
@@ -82,16 +88,16 @@ def write(path: PathLike, tree: Tree) -> str:
 
 
 def read(path: PathLike) -> tuple[Tree, str]:
-    """Return the tree and its content hash. Large arrays stay on disk, mapped read-only."""
+    """The tree, in the present format, and its content hash. Large arrays stay on disk."""
     if not is_hdf5(require_file(path)):
         raise InputError(f"{path} is not an lnltk artifact. Give a file that a stage wrote.")
     try:
         with Path(path).open("rb") as stream, h5py.File(stream, "r") as file:
             if "format_version" not in file.attrs:
                 raise InputError(f"{path} is an HDF5 file, but not an lnltk artifact.")
-            if (version := int(file.attrs["format_version"])) != FORMAT_VERSION:
+            if not 1 <= (version := int(file.attrs["format_version"])) <= FORMAT_VERSION:
                 raise InputError(
-                    f"{path} has format version {version}, and this lnltk reads version "
+                    f"{path} has format version {version}, and this lnltk reads versions 1 to "
                     f"{FORMAT_VERSION}. Upgrade lnltk."
                 )
             content_hash = file.attrs["content_hash"].decode()
@@ -105,7 +111,7 @@ def read(path: PathLike) -> tuple[Tree, str]:
                     raise ValueError(f"{node[_ARRAY]} has changed shape")
                 return np.strings.decode(array, "utf-8") if array.dtype.kind == "S" else array
 
-            return json.loads(manifest, object_hook=restore), content_hash
+            return migrate(json.loads(manifest, object_hook=restore), version), content_hash
     except InputError:
         raise
     except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:

@@ -11,10 +11,12 @@ import numpy as np
 from lnltk.artifacts.annotation import UNKNOWN, Annotation
 from lnltk.artifacts.base import Artifact
 from lnltk.artifacts.blobs import Blobs
+from lnltk.artifacts.clues import Clues, Column
 from lnltk.artifacts.container import Tree, tree_hash
 from lnltk.errors import InputError
 
 _INPUTS = ("features", "images", "texts")
+_EVIDENCE = ("groups", "probs")
 
 
 class Split(IntEnum):
@@ -35,6 +37,8 @@ class Dataset(Artifact):
     features: np.ndarray | None = None  # (N, D) float32
     images: np.ndarray | Blobs | None = None  # (N, H, W, C) uint8, or N image files
     texts: list[Blobs] = field(default_factory=list)  # UTF-8 columns, kept for `embed`
+    groups: np.ndarray | None = None  # (N,) shared by rows that must not vouch for each other
+    probs: np.ndarray | None = None  # (N, K) float32 from the user's own model; NaN if not given
     # How raw rows became these inputs, so that `predict` can do the same to new ones.
     preprocessing: Tree = field(default_factory=dict)
     fingerprints: np.ndarray | None = None  # (N,) text; each changes when its source row does
@@ -47,6 +51,15 @@ class Dataset(Artifact):
     def rows(self, split: Split) -> np.ndarray:
         return np.flatnonzero(self.splits == split)
 
+    @property
+    def has_inputs(self) -> bool:
+        """Votes, and labels beside probabilities, can be judged without any."""
+        return self.features is not None or self.images is not None
+
+    def clues(self, rows: np.ndarray) -> Clues:
+        columns = Column.of_table(self.preprocessing)
+        return Clues(rows, self.features, columns, self.groups, self.probs)
+
     def take(self, rows: np.ndarray) -> Self:
         """The given distinct rows, with a copy of their inputs."""
 
@@ -56,7 +69,7 @@ class Dataset(Artifact):
             return None if column is None else column[rows]
 
         by_row = ("ids", "splits", "true_labels", "features", "images", "fingerprints")
-        columns = {name: part(getattr(self, name)) for name in by_row}
+        columns = {name: part(getattr(self, name)) for name in (*by_row, *_EVIDENCE)}
         texts, annotation = list(map(part, self.texts)), self.annotation.take(rows)
         return replace(self, **columns, texts=texts, annotation=annotation, link=None, excerpt={})
 
@@ -88,6 +101,7 @@ class Dataset(Artifact):
         seen = {
             name: _plain(getattr(self, name)) for name in ("ids", "classes", "splits", *_INPUTS)
         }
+        seen |= {name: each for name in _EVIDENCE if (each := getattr(self, name)) is not None}
         return tree_hash(seen | {"annotation": _plain(self.train_annotation)})
 
     def to_tree(self) -> Tree:

@@ -43,12 +43,16 @@ class PosteriorDetails:
     noise_rate: float
     transition: np.ndarray  # (K, K) the chance of a label or vote (column) given the truth (row)
     annotator_quality: np.ndarray  # (A,) the expected share of right votes
-    trustworthy: bool  # whether the features predict the annotation at all
-    signal: float  # standard errors above chance at which they do
+    trustworthy: bool  # whether anything predicts the annotation at all
+    signal: float  # standard errors above chance at which the features and probabilities do
     agreement: float  # the share of annotated rows that agree with their prediction
     chance_agreement: float  # the same for always guessing the most common class
     too_few: np.ndarray  # (K,) bool: classes with too few independent rows to judge
     duplicate_groups: np.ndarray  # (N,) a number shared by identical rows
+    lean: float | None  # from 0 to 1: how far doubt was read as noise; None in version 1
+    near_copies: int  # rows that were kept from vouching for others that they nearly equal
+    giveaways: list[str]  # columns that each settle the label alone
+    flagged_without: int  # how many labels look wrong without those columns
 
     def to_tree(self) -> Tree:
         return dict(vars(self))

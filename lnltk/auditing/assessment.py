@@ -1,20 +1,25 @@
 """A posterior mask read beside its dataset: what is said of each training row, and why."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from lnltk.artifacts import UNKNOWN, Annotation, Dataset, Kind, Mask
+from lnltk.artifacts import UNKNOWN, Annotation, Dataset, Kind
 from lnltk.artifacts.details import PosteriorDetails
 from lnltk.sources.fingerprints import input_fingerprints
 
 # An unflagged row at least this doubtful is told what else it may be.
 _WORTH_A_LOOK = 0.25
-_RANKED_DECIMALS = 4  # as many as the review file shows
 # Where a table has this few distinct rows, equal ones are coincidences and not copies.
 _FEW_DISTINCT_ROWS, _FEW_DISTINCT_SHARE = 100, 0.25
+
+
+def most_suspect_first(p_wrong: np.ndarray) -> np.ndarray:
+    """Blanks come last."""
+    return np.argsort(-p_wrong, kind="stable")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +34,16 @@ class Assessment:
     flagged: np.ndarray
 
     @classmethod
-    def of(cls, dataset: Dataset, mask: Mask) -> Self:
-        assert isinstance(mask.details, PosteriorDetails)
-        annotation = dataset.train_annotation
+    def of(cls, dataset: Dataset, mask: Mapping[str, Any]) -> Self:
+        """`mask` has the fields of a posterior mask."""
+        details, annotation = mask["details"], dataset.train_annotation
         labels, is_blank = annotation.labels(), annotation.kinds == Kind.BLANK
-        suggested = mask.predictions[0] if mask.details.trustworthy else labels
-        p_wrong = np.where(is_blank, np.nan, mask.scores[0].astype(np.float64))
-        return cls(dataset, mask.details, labels, suggested, p_wrong, ~mask.reliable[0])
+        suggested = mask["predictions"][0] if details.trustworthy else labels
+        p_wrong = np.where(is_blank, np.nan, mask["scores"][0].astype(np.float64))
+        # Near 1, float32 has no digits left, but the label's own small chance has.
+        own = details.probs[np.arange(len(labels)), labels].astype(np.float64)
+        p_wrong = np.where((own < 0.5) & (labels != UNKNOWN) & (p_wrong > 0.5), 1 - own, p_wrong)
+        return cls(dataset, details, labels, suggested, p_wrong, ~mask["reliable"][0])
 
     @property
     def annotation(self) -> Annotation:
@@ -47,11 +55,7 @@ class Assessment:
 
     @cached_property
     def order(self) -> np.ndarray:
-        """Most suspect first, and blanks last."""
-        # Many a `p_wrong` rounds to 1, where the label's own small chance still ranks the rows.
-        chance = self.details.probs[np.arange(len(self.labels)), self.labels]
-        doubt = np.nan_to_num(self.p_wrong, nan=-1).round(_RANKED_DECIMALS)
-        return np.lexsort((np.where(self.labels == UNKNOWN, 0, chance), -doubt))
+        return most_suspect_first(self.p_wrong)
 
     @cached_property
     def copies(self) -> np.ndarray:

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lnltk.artifacts import Checkpoint, Dataset, Mask, Split
 from lnltk.auditing import folder as names
 from lnltk.auditing.assessment import Assessment
@@ -12,6 +14,7 @@ from lnltk.auditing.page.render import render_page
 from lnltk.auditing.result import Audit
 from lnltk.auditing.sheet import Sheet
 from lnltk.auditing.verdict import Verdict
+from lnltk.errors import InputError
 from lnltk.files import PathLike, to_json, write_text
 from lnltk.progress import log
 from lnltk.sources import SourceOptions
@@ -19,12 +22,17 @@ from lnltk.sources.in_memory import as_source, class_values
 from lnltk.sources.kinds import is_frame
 from lnltk.stages.ingest import describe_columns, read_dataset
 
+_HELD_OUT_FIGURES = ("rows", "flagged", "estimated_noise_rate", "trustworthy")
+
 
 def audit(
-    source: Any,
+    source: Any = None,
     y: Any = None,
     *,
     out: PathLike | None = None,
+    groups: Any = None,
+    estimator: Any = None,
+    held_out: bool = False,
     val_fraction: float = 0.0,
     test_fraction: float = 0.0,
     encoder: str | None = None,
@@ -37,13 +45,23 @@ def audit(
     """Judge every training label, and train a model that allows for the wrong ones.
 
     `source` is anything that `ingest` takes or, with the labels in `y`, just the rows: an array, a
-    data frame or a list of texts. `options` are the fields of `SourceOptions`, such as `label` and
-    `id`. With `out`, the review file, the report and the artifacts are left in that folder.
+    data frame or a list of texts. `options` are the fields of `SourceOptions`, such as `label`, `id`
+    and `probs`. With `out`, the review file, the report and the artifacts are left in that folder.
+
+    Rows that share a value of `groups` never vouch for each other. `estimator`, a scikit-learn
+    classifier, is cross-validated as further evidence. `held_out` also judges the validation and
+    test labels.
     """
+    if isinstance(groups, str):
+        groups, options = None, options | {"group": groups}
     source, options = as_source(source, y, options)
     reading = SourceOptions(**options)
-    folder = AuditFolder.open(out, source, reading.votes)
-    raw = read_dataset(source, reading, val_fraction, test_fraction, seed)
+    folder = AuditFolder.open(out, source, reading.votes, reading.probs)
+    raw = read_dataset(source, reading, val_fraction, test_fraction, seed, groups)
+    if held_out and len(raw.train_rows) == len(raw.ids):
+        raise InputError(
+            f"{raw.name} has no validation or test rows for --held-out to judge. Leave it out."
+        )
     _note_unused_id(raw)
     encoders = Encoders.choose(raw, encoder, text_encoder, size)
     with folder.drafting(encoders) as draft:
@@ -57,33 +75,36 @@ def audit(
             dataset = embed_reusing(raw, encoders, reusable, features, device)
             if out is not None:
                 _save(dataset, draft / names.FEATURES)
-        mask, metrics = _learn(dataset, draft, seed, device)
+        mask, metrics = _learn(dataset, draft, estimator, seed, device)
 
-        assessment = Assessment.of(raw, mask)
-        earlier = folder.earlier_decisions(dataset)
-        summary = assessment.summary() | metrics | {"decisions_kept": len(earlier)}
-        verdict = Verdict.of(assessment, summary)
-        sheet = Sheet.of(
-            dataset,
-            order=assessment.order,
-            suggested=assessment.suggested,
-            p_wrong=assessment.p_wrong,
-            flagged=assessment.flagged,
-            reasons=assessment.reasons,
-            options=reading,
-            earlier=earlier,
-        )
-        model = Checkpoint.load(draft / names.MODEL)
-        model.name = "the audit's model"
+        assessments = [Assessment.of(raw, vars(mask))]
+        summary = assessments[0].summary() | metrics
+        if held_out:
+            from lnltk.auditing.held_out import assess_held_out  # imports torch
+
+            assessments.append(assess_held_out(dataset, assessments[0], estimator, seed, device))
+            judged = assessments[1].summary()
+            summary |= {f"held_out_{key}": judged[key] for key in _HELD_OUT_FIGURES}
+        listed = np.arange(len(raw.ids)) if held_out else raw.train_rows
+        earlier = folder.earlier_decisions(dataset, listed)
+        summary["decisions_kept"] = len(earlier)
+        verdict = Verdict.of(assessments[0], summary)
+        sheet = Sheet.of(dataset, assessments, reading, earlier)
+        model = None
+        if dataset.has_inputs:
+            model = Checkpoint.load(draft / names.MODEL)
+            model.name = "the audit's model"
         if out is not None:
             sheet.write(draft / names.REVIEW, home=Path(out))
             write_text(draft / names.SUMMARY, to_json(summary))
-            write_text(draft / names.REPORT, render_page(assessment, verdict, summary))
+            write_text(draft / names.REPORT, render_page(assessments, verdict, summary))
             folder.publish(draft, has_decisions=bool(earlier))
     columns = describe_columns(raw).get("columns", {})
     values = class_values(source, raw, reading)
     index = source.index if is_frame(source) and len(source) == len(raw.ids) else None
-    return Audit(summary, verdict, columns, model, sheet, values, index)
+    quality = assessments[0].details.annotator_quality.tolist()
+    annotators = dict(zip(raw.annotation.annotator_names, quality, strict=False))
+    return Audit(summary, verdict, columns, annotators, model, sheet, values, index)
 
 
 def _note_unused_id(dataset: Dataset) -> None:
@@ -102,18 +123,21 @@ def _save(dataset: Dataset, path: Path) -> None:
     dataset.name = name
 
 
-def _learn(dataset: Dataset, draft: Path, seed: int, device: str) -> tuple[Mask, dict[str, Any]]:
+def _learn(
+    dataset: Dataset, draft: Path, estimator: Any, seed: int, device: str
+) -> tuple[Mask, dict[str, Any]]:
     # These import torch, which bad input need not wait for.
     from lnltk.stages.detect import detect
     from lnltk.stages.evaluate import evaluate
     from lnltk.stages.train import train
 
     mask, model = draft / names.MASK, draft / names.MODEL
-    detect(dataset, mask, score="posterior", seed=seed, device=device)
-    train(dataset, model, method="posterior", mask=mask, seed=seed, device=device)
+    detect(dataset, mask, score="posterior", estimator=estimator, seed=seed, device=device)
+    if dataset.has_inputs:
+        train(dataset, model, method="posterior", mask=mask, seed=seed, device=device)
 
     metrics: dict[str, Any] = {}
-    if (dataset.splits != Split.TRAIN).any():
+    if dataset.has_inputs and (dataset.splits != Split.TRAIN).any():
         scored = evaluate(dataset, model, device=device)
         metrics |= {key: scored[key] for key in scored if key.startswith(("test_", "val_"))}
     if dataset.train_truth is not None:

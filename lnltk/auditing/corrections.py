@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lnltk.artifacts import Annotation, Dataset
+from lnltk.artifacts import Annotation, Dataset, Split
 from lnltk.errors import InputError, RunError
 from lnltk.files import check_output, replacing, require_file
 from lnltk.sources.fingerprints import row_fingerprints
@@ -115,35 +115,50 @@ def _write_npz(
     source: Path, out: Path, dataset: Dataset, options: SourceOptions, changes: Changes
 ) -> None:
     arrays = load_arrays(source)
-    labels = {row: label for row, label in changes.items() if label is not None}
-    if new := set(labels.values()) - set(dataset.classes):
-        raise InputError(f"{source} has a fixed list of classes, so {min(new)!r} cannot be added.")
-    rows, classes = list(labels), [dataset.classes.index(label) for label in labels.values()]
-    train_count = len(arrays["x_train"])
-    if "candidates_train" in arrays:
-        arrays["candidates_train"][rows] = 0
-        arrays["candidates_train"][rows, classes] = 1
-    else:
-        stored = stored_labels(arrays, options)
-        key = "y_train" if "y_train" in arrays else FINAL_LABEL
-        if key == FINAL_LABEL:
-            arrays[key] = np.array([stored[each] for each in dataset.train_annotation.labels()])
-        values = np.array([stored[each] for each in classes] or arrays[key].ravel()[:0])
-        # A name may be longer than any that the array holds.
-        if arrays[key].dtype.kind in "SU":
-            values = np.strings.encode(values) if rows and arrays[key].dtype.kind == "S" else values
-            arrays[key] = arrays[key].astype(np.result_type(arrays[key], values))
-        arrays[key][rows] = values.reshape(-1, *arrays[key].shape[1:])
-    dropped = [row for row, label in changes.items() if label is None]
-    for key, array in arrays.items():
-        is_other = key == "classes" or key.endswith(("_val", "_test"))
-        if dropped and array.shape[:1] == (train_count,) and not is_other:
-            arrays[key] = np.delete(array, dropped, axis=0)
+    if new := set(changes.values()) - {*dataset.classes, None}:
+        name = min(map(str, new))
+        raise InputError(f"{source} has a fixed list of classes, so {name!r} cannot be added.")
+    stored = stored_labels(arrays, options, len(dataset.classes))
+    if "votes_train" in arrays:
+        arrays[FINAL_LABEL] = np.array([stored[each] for each in dataset.train_annotation.labels()])
+    for split in Split:
+        rows = dataset.rows(split)
+        own = {row - rows[0]: new for row, new in changes.items() if dataset.splits[row] == split}
+        classes = {row: dataset.classes.index(new) for row, new in own.items() if new is not None}
+        if classes:
+            _relabel(arrays, split, classes, stored)
+        if dropped := list(own.keys() - classes.keys()):
+            for key, array in arrays.items():
+                if array.shape[:1] == rows.shape and _split_of(key) == split:
+                    arrays[key] = np.delete(array, dropped, axis=0)
     with np.load(source) as archive:
         spelled = {key.lower(): key for key in archive.files}
     with replacing(out) as draft, draft.open("wb") as file:
         named: dict[str, Any] = {spelled.get(key, key): array for key, array in arrays.items()}
         np.savez(file, **named)
+
+
+def _split_of(key: str) -> Split | None:
+    """An array of the user's own goes with the training rows, if it is as long."""
+    named = (each for each in Split if key.endswith(f"_{each.name.lower()}"))
+    return None if key == "classes" else next(named, Split.TRAIN)
+
+
+def _relabel(
+    arrays: dict[str, np.ndarray], split: Split, classes: Mapping[int, int], stored: list[Any]
+) -> None:
+    rows, key = list(classes), f"y_{split.name.lower()}"
+    if key not in arrays and "candidates_train" in arrays:
+        arrays["candidates_train"][rows] = 0
+        arrays["candidates_train"][rows, list(classes.values())] = 1
+        return
+    key = key if key in arrays else FINAL_LABEL
+    values = np.array([stored[each] for each in classes.values()])
+    # A name may be longer than any that the array holds.
+    if arrays[key].dtype.kind in "SU":
+        values = np.strings.encode(values) if arrays[key].dtype.kind == "S" else values
+        arrays[key] = arrays[key].astype(np.result_type(arrays[key], values))
+    arrays[key][rows] = values.reshape(-1, *arrays[key].shape[1:])
 
 
 def _write_folder(source: Path, out: Path, dataset: Dataset, changes: Changes) -> None:

@@ -44,12 +44,14 @@ def overtyped_labels(review: Review, labels: Sequence[str], classes: Sequence[st
 def read_decisions(
     review: Review, ids: np.ndarray, classes: Sequence[str], flagged: str | None, new_classes: bool
 ) -> dict[int, str | None]:
-    """Each row's new label, or None to drop it. `flagged` decides the undecided flagged rows."""
+    """Each row's new label, or None to drop it. `flagged` decides the flagged training rows."""
     names = ClassNames(classes, new_classes)
     asked: dict[int, tuple[str | None, Entry]] = {}
     by_default: dict[int, tuple[str | None, Entry]] = {}
     for entry in review.entries:
-        if not entry.is_decided and not (flagged and fold(entry.flagged) in _TRUE):
+        # Changing test labels to suit a model would flatter it.
+        is_covered = flagged and fold(entry.flagged) in _TRUE and not entry.is_held_out
+        if not entry.is_decided and not is_covered:
             continue
         try:
             _check_row(entry, ids)

@@ -10,6 +10,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from lnltk.artifacts import Dataset
 from lnltk.artifacts.container import stated_hash
 from lnltk.auditing.embedding import Encoders
@@ -57,7 +59,7 @@ class AuditFolder:
     manifest: _Manifest = field(default_factory=lambda: _Manifest({}))
 
     @classmethod
-    def open(cls, out: PathLike | None, source: object, votes: object) -> Self:
+    def open(cls, out: PathLike | None, source: object, *beside: object) -> Self:
         """Refuse, before any work, a folder in which the audit could not finish harmlessly."""
         if out is None:
             return cls(None)
@@ -72,7 +74,7 @@ class AuditFolder:
             )
         check_output(path / _MANIFEST)
         folder = cls(path, _Manifest.read(path))
-        folder.protect(source, votes)
+        folder.protect(source, *beside)
         if folder._may_hold_decisions():
             _check_review(path / REVIEW)
         folder._check_ownership()
@@ -115,9 +117,11 @@ class AuditFolder:
                         return raw, embedded
         return None
 
-    def earlier_decisions(self, dataset: Dataset) -> dict[int, Entry]:
+    def earlier_decisions(self, dataset: Dataset, listed: np.ndarray) -> dict[int, Entry]:
         """Read last, as a person may have typed more while the audit ran."""
-        return carry_decisions(self._at(REVIEW), dataset) if self._may_hold_decisions() else {}
+        if not self._may_hold_decisions():
+            return {}
+        return carry_decisions(self._at(REVIEW), dataset, listed)
 
     def publish(self, draft: Path, has_decisions: bool) -> None:
         self._check_ownership()

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lnltk.artifacts import Checkpoint
+from lnltk.auditing.review import SPLIT
 from lnltk.auditing.sheet import Sheet
 from lnltk.auditing.verdict import Verdict
+from lnltk.errors import InputError
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -21,7 +23,8 @@ class Audit:
     summary: dict[str, Any]  # as in summary.json
     verdict: Verdict
     columns: dict[str, str]  # each table column's role
-    model: Checkpoint
+    annotators: dict[str, float]  # each one's estimated share of right votes
+    model: Checkpoint | None  # None without features
     _sheet: Sheet
     _class_values: dict[str, Any]
     _index: Any  # a data frame's own
@@ -63,6 +66,8 @@ class Audit:
         """`lnltk.predict` with this audit's model."""
         from lnltk.stages.predict import predict
 
+        if self.model is None:
+            raise InputError("This audit had no features, so it has no model to predict with.")
         predictions = predict(self.model, rows, **options)
         return predictions.assign(label=self._typed(predictions["label"]))
 
@@ -70,7 +75,10 @@ class Audit:
         return "\n  - ".join([self.verdict.headline, *self.verdict.details])
 
     def _in_source_order(self, values: np.ndarray) -> np.ndarray:
-        return values[np.argsort(self._sheet.rows)]
+        order = np.argsort(self._sheet.rows)
+        if SPLIT in self._sheet.columns:
+            order = order[self._sheet.columns[SPLIT][order] == "train"]
+        return values[order]
 
     def _value(self, name: str) -> Any:
         return self._class_values.get(name, name or None)

@@ -27,7 +27,9 @@ COLUMNS = (
     *("id", "label", "suggested", "p_wrong", "flagged", "reason"),
     *("decision", "new_label", "fingerprint"),
 )
-_FINGERPRINT = re.compile(r"r([0-9a-f]{12})-(\d{1,12})-([0-9a-f]{6})")
+SPLIT = "split"  # the column that --held-out adds
+HELD_OUT = "h"  # starts the fingerprint of such a row, in the place of r
+_FINGERPRINT = re.compile(rf"[r{HELD_OUT}]([0-9a-f]{{12}})-(\d{{1,12}})-([0-9a-f]{{6}})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,7 @@ class Entry:
     content: str  # the source row's fingerprint; empty if the cell is damaged
     row: int  # the row's place in the source
     suggestion: str  # the `class_code` of the class that was suggested
+    is_held_out: bool
 
     @property
     def is_decided(self) -> bool:
@@ -100,9 +103,10 @@ def read_review(source: Any) -> Review:
         values: list[Any] = [
             *cells,
             *((parts[1], int(parts[2]), parts[3]) if parts else ("", -1, "")),
+            code.lower().startswith(HELD_OUT),
         ]
         entries.append(Entry(f"{table.unit} {place}", *values))
-    extra = [name for name in table.columns if name not in found.values()]
+    extra = [name for name in table.columns if name not in (*found.values(), table.find(SPLIT))]
     return Review(entries, Findings(str(path)), extra)
 
 

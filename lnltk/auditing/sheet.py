@@ -6,15 +6,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count
+from operator import attrgetter
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from lnltk.artifacts import Dataset
+from lnltk.artifacts import Dataset, Split
+from lnltk.auditing.assessment import Assessment, most_suspect_first
 from lnltk.auditing.decisions import ClassNames
 from lnltk.auditing.review import (
-    COLUMNS,
+    HELD_OUT,
+    SPLIT,
     AuditedSource,
     Entry,
     class_code,
@@ -33,12 +36,12 @@ from lnltk.sources.options import SourceOptions
 from lnltk.sources.spelling import plain
 from lnltk.spreadsheets import csv_text, defuse
 
-_DECIMALS = 4
+_DIGITS = 8  # significant ones, so that the file ranks rows as the estimate does
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """The review file's content: the training rows, most suspect first."""
+    """The review file's content: the audited rows, most suspect first."""
 
     rows: np.ndarray  # their places in the source
     columns: dict[str, np.ndarray]
@@ -48,44 +51,46 @@ class Sheet:
     def of(
         cls,
         dataset: Dataset,
-        *,
-        order: np.ndarray,
-        suggested: np.ndarray,
-        p_wrong: np.ndarray,
-        flagged: np.ndarray,
-        reasons: np.ndarray,
+        assessments: Sequence[Assessment],
         options: SourceOptions,
         earlier: Mapping[int, Entry],
     ) -> Self:
-        """The arrays run over the training rows, with UNKNOWN or NaN where nothing can be said."""
-        rows, suggested = dataset.train_rows[order], suggested[order]
+        """The first assessment is of the training rows, and a second of the held-out ones."""
+        order = most_suspect_first(np.concatenate([each.p_wrong for each in assessments]))
+
+        def joined(name: str) -> np.ndarray:
+            return np.concatenate([attrgetter(name)(each) for each in assessments])[order]
+
+        rows, suggested = joined("dataset.train_rows"), joined("suggested")
         names = np.array([*dataset.classes, ""], object)
         codes = np.array([class_code(name) for name in names], object)[suggested]
-        contents = row_fingerprints(dataset)
-        parts = zip(contents[rows].tolist(), rows.tolist(), codes.tolist(), strict=True)
+        contents, splits = row_fingerprints(dataset), dataset.splits[rows]
+        leads = np.where(splits == Split.TRAIN, "r", HELD_OUT)
+        parts = zip(*(each.tolist() for each in (leads, contents[rows], rows, codes)), strict=True)
         columns = {
             "id": dataset.ids[rows],
             "label": np.array(label_texts(dataset.annotation, dataset.classes), object)[rows],
             "suggested": names[suggested],
-            "p_wrong": p_wrong[order],
-            "flagged": flagged[order],
-            "reason": reasons[order],
+            "p_wrong": joined("p_wrong"),
+            "flagged": joined("flagged"),
+            "reason": joined("reasons"),
             **_typed_columns(rows, codes, earlier, dataset.classes),
-            "fingerprint": np.array([f"r{each}-{row}-{code}" for each, row, code in parts], object),
+            "fingerprint": np.array(["{}{}-{}-{}".format(*each) for each in parts], object),
         }
+        if len(assessments) > 1:
+            columns[SPLIT] = np.array([each.name.lower() for each in Split], object)[splits]
         return cls(rows, columns, AuditedSource(options, source_hash(contents, dataset.annotation)))
 
     def write(self, path: Path, home: Path) -> None:
         """Write the file and the record of its source, which will both lie in `home`."""
         write_text(record_path(path), to_json(self.audited.to_record(home)))
-        write_text(path, csv_text(chain([COLUMNS], zip(*map(self._cells, COLUMNS), strict=True))))
+        names = list(self.columns)
+        write_text(path, csv_text(chain([names], zip(*map(self._cells, names), strict=True))))
 
     def _cells(self, name: str) -> list[str]:
         values = self.columns[name]
         if name == "p_wrong":
-            distinct, codes = np.unique(values.round(_DECIMALS), return_inverse=True)
-            texts = [f"{share:.{_DECIMALS}f}".replace("nan", "") for share in distinct.tolist()]
-            return np.array(texts, object)[codes].tolist()
+            return [f"{share:.{_DIGITS}g}".replace("nan", "") for share in values.tolist()]
         if name == "flagged":
             return np.array(["false", "true"], object)[values.astype(int)].tolist()
         cells = values.tolist()
@@ -111,14 +116,14 @@ def _typed_columns(
     return {"decision": decisions, "new_label": new_labels}
 
 
-def carry_decisions(path: Path, dataset: Dataset) -> dict[int, Entry]:
-    """An earlier file's decisions, by row. If any has no row, the file is kept under a new name."""
+def carry_decisions(path: Path, dataset: Dataset, listed: np.ndarray) -> dict[int, Entry]:
+    """An earlier file's decisions on the `listed` rows. If it has others, it is kept aside."""
     try:
         review = read_review(path)
     except InputError:
         _set_aside(path, "could not be read")
         return {}
-    rows, contents = dataset.train_rows.tolist(), row_fingerprints(dataset).tolist()
+    rows, contents = listed.tolist(), row_fingerprints(dataset).tolist()
     labels = label_texts(dataset.annotation, dataset.classes)
     copies = Counter(contents)
     by_content = {contents[row]: row for row in rows if copies[contents[row]] == 1}

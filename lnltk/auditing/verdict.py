@@ -6,34 +6,43 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from lnltk.artifacts import UNKNOWN, Kind, Split
+from lnltk.artifacts import UNKNOWN, Dataset, Kind, Split
 from lnltk.auditing.assessment import Assessment
-from lnltk.sources.findings import counted, some
+from lnltk.sources.findings import IN_LABEL_ORDER, counted, some
 
 # Under this share of the gap between chance and full agreement, hard rows look like wrong ones.
 _WEAK_SIGNAL = 0.2
+_NOTABLE_LEAN = 0.1
 
 
 @dataclass(frozen=True)
 class Verdict:
-    outcome: Literal["clean", "noisy", "unknown"]
+    outcome: Literal["unflagged", "noisy", "unknown"]
     headline: str
     details: list[str]
 
     @classmethod
     def of(cls, assessment: Assessment, summary: Mapping[str, Any]) -> Self:
         details = [
+            *_giveaways(assessment),
             *_evidence(assessment, summary),
+            *_related_rows(assessment),
             *_special_rows(assessment, summary),
+            *_held_out(summary),
             *_scores(assessment, summary),
         ]
         labelled = counted(summary["rows"] - summary["unlabelled"], _noun(assessment))
         if not assessment.trustworthy:
             headline = "These labels cannot be judged, so nothing is flagged."
             return cls("unknown", headline, details)
-        if not (flagged := summary["flagged"]):
-            return cls("clean", f"None of the {labelled} looks wrong.", details)
-        return cls("noisy", f"{flagged:,} of {labelled} look{'s' * (flagged == 1)} wrong.", details)
+        if flagged := summary["flagged"]:
+            headline = f"{flagged:,} of {labelled} look{'s' * (flagged == 1)} wrong."
+            return cls("noisy", headline, details)
+        if assessment.details.flagged_without:
+            headline = f"None of the {labelled} is flagged, but a column may hide wrong ones."
+            return cls("unknown", headline, details)
+        headline = f"None of the {labelled} is flagged. That does not show that they are right."
+        return cls("unflagged", headline, details)
 
 
 def percent(share: float) -> str:
@@ -44,33 +53,97 @@ def _noun(assessment: Assessment) -> str:
     return "majority vote" if Kind.VOTES in assessment.annotation.present_kinds() else "label"
 
 
+def _giveaways(assessment: Assessment) -> Iterator[str]:
+    columns, hidden = assessment.details.giveaways, assessment.details.flagged_without
+    if not columns:
+        return
+    it, gives = ("it", "gives") if len(columns) == 1 else ("them", "each give")
+    finding = f"The column{'s' * (len(columns) > 1)} {some(columns)} {gives} the label away."
+    if not hidden:
+        yield f"{finding} Without {it}, nothing is flagged."
+        return
+    yield (
+        f"{finding} Without {it}, {counted(hidden, 'label')} would be flagged, and those rank high "
+        f"in the review. If the labels came first, leave {it} out (--ignore) and audit again."
+    )
+
+
 def _evidence(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]:
+    dataset, details = assessment.dataset, assessment.details
     agreement, chance = summary["agreement"], summary["chance_agreement"]
-    if assessment.details.too_few.all():
+    if details.too_few.all():
         yield "No class has enough rows yet. Add more, and do not rely on the model."
         return
     if not assessment.trustworthy:
-        inputs = "features" if assessment.dataset.images is None else "images"
-        yield (
-            f"The {inputs} predict the labels no better than chance. The labels may be right or "
-            "wrong, and the model should not be relied on."
-        )
-        yield "Check that the label is the intended one, or add rows or more telling features."
+        yield from _no_evidence(dataset)
         return
-    doubt = assessment.p_wrong[assessment.flagged]
-    estimate = f"Estimated share of wrong labels: {percent(summary['estimated_noise_rate'])}."
-    if len(doubt) > 1:
-        estimate += f" Among the flagged ones: about {min(doubt.mean(), 0.99):.0%}."
-    yield estimate
+    yield (
+        f"Wrong labels that the data can show: about {percent(summary['estimated_noise_rate'])}. "
+        "The true share may be much higher, since a mistake that is made consistently looks right."
+    )
+    if not dataset.has_inputs and dataset.probs is None:
+        yield "The votes were judged by each other alone, and no model was trained."
+        return
     yield (
         f"Predicted from the other rows alone, {percent(agreement)} of the labels come out as "
         f"given. Always guessing the commonest class would match {percent(chance)}."
     )
-    if len(doubt) and agreement - chance < _WEAK_SIGNAL * (1 - chance):
+    if dataset.probs is not None and agreement == 1:
+        yield "Probabilities hide wrong labels if their model was trained on these same rows."
+    if not summary["flagged"]:
+        yield "The review still ranks every row. To learn more, check some from the top."
+    elif agreement - chance < _WEAK_SIGNAL * (1 - chance):
         yield (
             "That is a small margin. Either the labels are very noisy or the classes are hard to "
             "tell apart, so check a sample of the flags before accepting them."
         )
+    elif (details.lean or 0) > _NOTABLE_LEAN:
+        yield (
+            "The classes look distinct, so a label that contradicts a confident prediction was "
+            "taken for an error. It may be a hard row: check a sample before accepting the flags."
+        )
+
+
+def _no_evidence(dataset: Dataset) -> Iterator[str]:
+    if not dataset.has_inputs and dataset.probs is None:
+        yield "Too few items have several votes for the votes to judge each other. Add features."
+        return
+    inputs = "features" if dataset.images is None else "images"
+    unreliable = ", and the model should not be relied on" * dataset.has_inputs
+    yield (
+        f"The {inputs if dataset.has_inputs else 'probabilities'} predict the labels no better "
+        f"than chance. The labels may be right or wrong{unreliable}."
+    )
+    yield "Check that the label is the intended one, or add rows or more telling features."
+
+
+def _related_rows(assessment: Assessment) -> Iterator[str]:
+    dataset = assessment.dataset
+    roles = dataset.preprocessing.get("roles", ())
+    if dataset.groups is not None:
+        groups = counted(len(np.unique(dataset.groups[dataset.train_rows])), "group")
+        column = "".join(f" of {name}" for name, role in roles if role == "group")
+        yield f"The rows form {groups}{column}. Each was judged by the other groups alone."
+    if near := assessment.details.near_copies:
+        yield f"Near-copies, which did not vouch for each other: {counted(near, 'row')}."
+    if ordered := [name for name, role in roles if role == IN_LABEL_ORDER]:
+        yield (
+            f"Left out, since sorting by it sorts the labels, wrong ones too: {some(ordered)}. To "
+            "keep it, state its --role."
+        )
+
+
+def _held_out(summary: Mapping[str, Any]) -> Iterator[str]:
+    if "held_out_rows" not in summary:
+        return
+    rows = counted(summary["held_out_rows"], "validation and test row")
+    if not summary["held_out_trustworthy"]:
+        yield f"The {rows} cannot be judged."
+        return
+    yield (
+        f"Flagged among the {rows}: {summary['held_out_flagged']:,}. They change only by your own "
+        "decisions, since labels that were chosen by a model would flatter it."
+    )
 
 
 def _special_rows(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]:
@@ -98,5 +171,7 @@ def _scores(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]
     score = f"The model's accuracy on {counted(len(rows), 'test row')} is {percent(accuracy)}"
     if dataset.true_labels is not None and (dataset.true_labels[rows] != UNKNOWN).all():
         yield f"{score}, against their true labels."
+    elif "held_out_rows" in summary:
+        yield f"{score}, against their given labels."
     else:
-        yield f"{score}, against their given labels, which were not audited and may be wrong too."
+        yield f"{score}, against their given labels, which may be wrong too (see --held-out)."

@@ -37,6 +37,9 @@ def audit(
     out: Annotated[
         Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for the results.")
     ],
+    held_out: Annotated[
+        bool, typer.Option("--held-out", help="Also judge the validation and test labels.")
+    ] = False,
     val_fraction: ValFraction = 0,
     test_fraction: TestFraction = 0,
     encoder: Encoder = None,
@@ -55,6 +58,7 @@ def audit(
     result = audit(
         source,
         out=out,
+        held_out=held_out,
         val_fraction=val_fraction,
         test_fraction=test_fraction,
         encoder=encoder,
@@ -98,11 +102,10 @@ def _next_steps(result: "Audit", source: str, out: Path) -> dict[str, str]:
 
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     review, steps = str(out / "review.csv"), {"Read": str(out / "report.html")}
-    has_doubts = any(result.summary[key] for key in ("flagged", "unlabelled", "conflicting_rows"))
-    if has_doubts and (copy := copy_name(source)):
+    if copy := copy_name(source):
         steps["Decide"] = f"in {review}: type accept, keep or drop under `decision`"
         steps["Apply"] = join(["lnltk", "apply", source, review, "-o", copy])
-    if result.summary["trustworthy"]:
+    if result.model is not None and result.summary["trustworthy"]:
         model = str(out / "model.h5")
         steps["Predict"] = join(["lnltk", "predict", model, "NEW_DATA", "-o", "predictions.csv"])
     return steps
@@ -115,7 +118,8 @@ def apply(
     review: Annotated[Path, typer.Argument(metavar="REVIEW", help="The filled-in review file.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The corrected copy to write.")],
     flagged: Annotated[
-        Verdict | None, typer.Option(help="Decide so for every flagged row that has no decision.")
+        Verdict | None,
+        typer.Option(help="Decide so for every flagged training row that has no decision."),
     ] = None,
     new_classes: Annotated[
         bool, typer.Option("--new-classes", help="Allow new labels that are not yet classes.")

@@ -1,5 +1,6 @@
 """Columns to features. Each column's encoding is fitted on training rows and kept as plain data."""
 
+import hashlib
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
@@ -14,7 +15,8 @@ from lnltk.sources.tables.cells import Values
 from lnltk.sources.tables.table import distinct
 
 _HEAVY_TAIL = 6  # spreads from the median; a million normal draws stay within four
-_MOST_CATEGORIES = 100
+_MOST_ONE_HOT = 100
+_CODE_BITS = 32
 _MOST_TEXT_FEATURES = 128
 _MOST_TERMS = 20_000
 _TEXTS_FITTED = 20_000
@@ -102,18 +104,21 @@ def _fit_category(cells: pa.Array) -> Tree:
     counts: Counter[str] = Counter()
     for spelling, count in zip(spellings, np.bincount(codes).tolist(), strict=True):
         counts[fold(spelling)] += count
-    least = min(max(2, len(cells) // 200), 20)
-    ranked = sorted(counts, key=lambda key: (-counts[key], key))[:_MOST_CATEGORIES]
-    kept = sorted(key for key in ranked if least <= counts[key] < len(cells))
-    return {"width": len(kept), "categories": kept}
+    kept = sorted(key for key, count in counts.items() if 1 < count < len(cells))
+    return {"width": len(kept) if len(kept) <= _MOST_ONE_HOT else _CODE_BITS, "categories": kept}
 
 
 def _category(cells: pa.Array, fitted: Tree) -> np.ndarray:
-    """One-hot. A rare or unseen category is all zeros."""
+    """One-hot or, among very many, a code of random bits. One that did not recur is all zeros."""
+    count, width = len(fitted["categories"]), fitted["width"]
     index = {key: place for place, key in enumerate(fitted["categories"])}
     spellings, codes = distinct(cells)
     places = np.array([index.get(fold(each), -1) for each in spellings])
-    return places[codes, None] == np.arange(len(index))
+    if width == count:
+        return places[codes, None] == np.arange(count)
+    digests = b"".join(hashlib.shake_128(key.encode()).digest(width // 8) for key in index)
+    bits = np.unpackbits(np.frombuffer(digests + bytes(width // 8), np.uint8))
+    return bits.reshape(-1, width)[places[codes]]
 
 
 def _fit_text(cells: pa.Array) -> Tree:

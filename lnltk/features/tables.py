@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from lnltk import limits
-from lnltk.artifacts import Dataset, Tree
+from lnltk.artifacts import Dataset, Kind, Tree
 from lnltk.features import columns
 from lnltk.sources.findings import some
 from lnltk.sources.options import ROLES
@@ -14,7 +14,7 @@ from lnltk.sources.tables.roles import LEFT_OUT
 _QUOTED_COLUMNS = 18
 
 
-def encode_table(rows: TableRows) -> Dataset:
+def encode_table(rows: TableRows, has_probs: bool = False) -> Dataset:
     """The dataset with its features, by encodings that are fitted on its training rows."""
     dataset, table, values = rows.dataset, rows.table, rows.values
     findings, roles = table.findings, dict(rows.roles)
@@ -24,7 +24,8 @@ def encode_table(rows: TableRows) -> Dataset:
             roles[each["name"]] = LEFT_OUT + "no value recurs, or just one, in the training rows"
     encodings = [each for each in encodings if roles[each["name"]] in ROLES]
     width = sum(each["width"] for each in encodings)
-    if not width and dataset.images is None:
+    has_votes = Kind.VOTES in dataset.annotation.present_kinds()
+    if not (width or dataset.images is not None or has_votes or has_probs):
         findings.problems.append(_no_features(roles))
         findings.stop_if_problems()
     limits.COLUMNS.check(width, findings.name, "Leave some out with --ignore.")
@@ -64,5 +65,5 @@ def _no_features(roles: dict[str, str]) -> str:
     verdicts = some([f"{name} ({role})" for name, role in roles.items()], 20)
     return (
         f"no column is left to learn from: {verdicts}. State a column's role with --role "
-        "COLUMN=ROLE. If this is a file of votes, give it as --votes, beside the items' table."
+        "COLUMN=ROLE, or give your own model's --probs. For a file of votes, give --annotator."
     )

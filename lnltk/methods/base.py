@@ -17,11 +17,8 @@ from lnltk.labels.chunks import by_rows
 from lnltk.labels.detection import Detection, reliable_probability
 from lnltk.labels.losses import cross_entropy
 from lnltk.labels.refinement import normalise
-from lnltk.methods.posterior_mask import as_detection
+from lnltk.methods.posterior_mask import judge, needs_embedding
 from lnltk.models import Network
-from lnltk.posterior import estimate
-from lnltk.progress import progress_bar
-from lnltk.seeds import derive_seed
 from lnltk.settings import Settings
 from lnltk.training.augment import View
 from lnltk.training.batches import Batch, Batches
@@ -167,15 +164,8 @@ class Method:
         """Judge the annotation from the features alone. No network has a part in it."""
         run = self.run
         if run.inputs.format.is_images:
-            raise InputError(
-                "The posterior works on features, and these are images. Run `lnltk embed` first."
-            )
-        with progress_bar("posterior", 1) as advance:
-            seed = derive_seed(run.seed, "posterior")
-            features = run.inputs.whole()
-            # Parts of the estimate need float64, which Apple's GPUs lack.
-            features = features.cpu() if run.device.type == "mps" else features
-            mask = as_detection(estimate(features, run.annotation, seed, advance))
+            raise needs_embedding()
+        mask = judge(run.clues, run.annotation, run.seed, run.device)
         run.observer.detection(mask)
         return mask
 

@@ -1,15 +1,52 @@
-"""The posterior's result as a mask. A mask's fields are a file format, and the result's are not."""
+"""The posterior as a mask. A mask's fields are a file format, and the posterior's are not."""
 
+from typing import Any
+
+import numpy as np
+import torch
+
+from lnltk.artifacts import Annotation
+from lnltk.artifacts.clues import Clues
 from lnltk.artifacts.details import PosteriorDetails
+from lnltk.errors import InputError
 from lnltk.labels.detection import Detection
-from lnltk.posterior import Posterior
+from lnltk.posterior import Posterior, estimate
+from lnltk.progress import progress_bar
+from lnltk.seeds import derive_seed
 
 
-def as_detection(posterior: Posterior) -> Detection:
+def judge(
+    clues: Clues,
+    annotation: Annotation,
+    seed: int,
+    device: torch.device,
+    estimator: Any = None,
+    settled: np.ndarray | None = None,
+) -> Detection:
+    """The arguments are those of `posterior.estimate`."""
+    if estimator is not None and clues.features is None:
+        raise InputError("estimator= needs features to learn from, and there are none.")
+    # Parts of the estimate need float64, which Apple's GPUs lack.
+    place = torch.device("cpu") if device.type == "mps" else device
+    with progress_bar("posterior", 1) as advance:
+        extras = {"estimator": estimator, "settled": settled, "advance": advance}
+        return _as_detection(
+            estimate(clues, annotation, derive_seed(seed, "posterior"), place, **extras)
+        )
+
+
+def needs_embedding() -> InputError:
+    return InputError(
+        "The posterior works on features, and these are images. Run `lnltk embed` first."
+    )
+
+
+def _as_detection(posterior: Posterior) -> Detection:
+    flagged = posterior.p_wrong[posterior.flagged]
     details = PosteriorDetails(
         probs=posterior.probs.cpu().numpy(),
         predicted=posterior.predicted.cpu().numpy(),
-        threshold=posterior.threshold,
+        threshold=float(flagged.min()) if len(flagged) else 0.5,
         noise_rate=posterior.noise_rate,
         transition=posterior.transition.cpu().numpy(),
         annotator_quality=posterior.annotator_quality.cpu().numpy(),
@@ -19,6 +56,10 @@ def as_detection(posterior: Posterior) -> Detection:
         chance_agreement=posterior.chance_agreement,
         too_few=posterior.too_few.cpu().numpy(),
         duplicate_groups=posterior.duplicate_groups.cpu().numpy(),
+        lean=posterior.lean,
+        near_copies=posterior.near_copies,
+        giveaways=list(posterior.giveaways),
+        flagged_without=posterior.flagged_without,
     )
     return Detection(
         score="posterior",

@@ -1,4 +1,4 @@
-"""The posterior over each row's true class, from features and any kind of annotation.
+"""The posterior over each row's true class, from any evidence and any kind of annotation.
 
 Arrays in, a typed result out. Nothing here knows a file, a session or a method.
 """

@@ -1,7 +1,7 @@
-"""Turn the heads' scores into class probabilities that best explain the marks."""
+"""The class probabilities and error rates that together best explain the marks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,89 +9,127 @@ import torch
 from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
-from torch.nn.functional import logsigmoid
 
-from lnltk.posterior.geometry import asinh
-from lnltk.posterior.heads import Head
-from lnltk.posterior.noise import PRIOR_RATE, PRIOR_ROWS, Marks, NoiseModel
+from lnltk.posterior.config import CONFIG
+from lnltk.posterior.likelihood.base import Likelihood
 
-SCORE_KNEE = 0.03
-START_SHARPNESS = 5.0
-WEIGHT_PENALTY = 0.1
-BIAS_PENALTY = 0.5
-LARGEST_SHIFT = 3.0
-STEPS = 12
-_SCIPY_THREADS = ThreadpoolController().select(user_api="blas")
+LEAST_LOGIT = -9.0
+_THREADS = ThreadpoolController().select(user_api="blas")
 
 
-def evidence(heads: Sequence[Head], targets: Tensor, out: Tensor | None = None) -> Tensor:
-    """(H, N, K) out-of-fold scores, each scaled so that a row has about unit length."""
-    if out is None:
-        out = targets.new_empty(sum(head.score_count + 1 for head in heads), *targets.shape)
-    centred, slots = targets - targets.mean(0), iter(out)
-    for head in heads:
-        scores = list(head.scores(centred))
-        # Scores are like probabilities, so telling rare from impossible takes a logarithm.
-        for part in (*scores, asinh(scores[0] / SCORE_KNEE)):
-            torch.div(part, part.square().sum(1).mean().sqrt() + 1e-4, out=next(slots))
-    return out
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """Logits as a non-negative mix of terms, and the log odds of an error in each class."""
+
+    weights: np.ndarray  # (H,)
+    biases: np.ndarray  # (K,) on top of the marks' own class shares
+    error_logit: float
+    excess: np.ndarray  # (K,) a class's own log odds of an error, over the common ones
+
+    @classmethod
+    def plain(cls, term_count: int, class_count: int) -> Self:
+        zeros = np.zeros(class_count)
+        return cls(np.full(term_count, 3 / term_count), zeros, LEAST_LOGIT, zeros)
+
+    def logits(self, terms: Sequence[Tensor], log_shares: Tensor) -> Tensor:
+        logits = (log_shares + torch.from_numpy(self.biases).to(log_shares)).repeat(
+            len(terms[0]), 1
+        )
+        for weight, term in zip(self.weights.tolist(), terms, strict=True):
+            logits.add_(term, alpha=weight)
+        return logits
+
+    def error_logits(self, like: Tensor) -> Tensor:
+        return torch.from_numpy(self.error_logit + self.excess).to(like)
 
 
 @dataclass(frozen=True)
-class Blend:
-    """Logits as a non-negative mix of scores, on top of the class shares."""
+class Freedom:
+    """What a fit may change about the errors, and which way it leans."""
 
-    log_shares: Tensor  # (K,)
-    weights: Tensor  # (H,)
-    biases: Tensor  # (K,)
+    highest_logit: float = LEAST_LOGIT
+    own_rates: tuple[int, ...] = ()  # the classes that may have an excess
+    lean: float = 0.0  # nats charged for each nat of doubt in a row's prediction
 
-    @classmethod
-    def even(cls, shares: Tensor, score_count: int) -> Self:
-        weights = shares.new_full((score_count,), START_SHARPNESS / score_count)
-        return cls(shares.clamp_min(1e-12).log(), weights, torch.zeros_like(shares))
 
-    def logits(self, scores: Tensor) -> Tensor:
-        mixed = (self.weights @ scores.flatten(1)).view(scores.shape[1:])
-        return mixed + (self.biases + self.log_shares)
+class Sample:
+    """Some annotated rows, laid out (K, n) on the CPU, where each step takes microseconds."""
 
-    @torch.enable_grad()
-    def refit(
-        self, scores: Tensor, marks: Marks, noise: NoiseModel, doubt_penalty: float
-    ) -> tuple["Blend", float, float]:
-        """Maximise the marks' likelihood; also return the error logits' best shift, and the loss.
+    def __init__(
+        self, terms: Sequence[Tensor], rows: Tensor, weights: Tensor, log_shares: Tensor
+    ) -> None:
+        self.terms = np.stack([_across(term[rows]).ravel() for term in terms])
+        self.weights, self.log_shares = weights[rows].cpu().numpy(), log_shares.cpu().numpy()
 
-        Sharper predictions and more noise trade off against each other, so they move together.
-        `doubt_penalty` is charged per nat of entropy in a row's prediction.
+    def fit(
+        self, start: Blend, likelihood: Likelihood, freedom: Freedom, steps: int
+    ) -> tuple[Blend, float]:
+        """The best blend for the sample's `likelihood`, and its loss in nats.
+
+        Sharper predictions and more errors trade off against each other, so they move together.
         """
-        sizes = [len(self.weights), len(self.biases), 1]
+        fixed, errors, marks = map(_across, (likelihood.fixed, likelihood.errors, likelihood.marks))
+        classes, total = len(self.log_shares), self.weights.sum()
+        cuts = np.cumsum([len(start.weights), classes, 1])
 
         def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
-            parameters = torch.from_numpy(values).to(scores).requires_grad_()
-            weights, biases, shift = parameters.split(sizes)
-            log_probs = Blend(self.log_shares, weights, biases).logits(scores).log_softmax(1)
-            log_probs = log_probs.clamp_min(-60)  # subnormal numbers are slow
-            odds = noise.rate.logit() + shift[0]
-            rate_prior = PRIOR_RATE * logsigmoid(odds) + (1 - PRIOR_RATE) * logsigmoid(-odds)
-            loss = (
-                -(log_probs + noise.log_likelihood(marks, shift[0])).logsumexp(1).sum()
-                - doubt_penalty * (log_probs.exp() * log_probs).sum()
-                - PRIOR_ROWS * rate_prior
-                + WEIGHT_PENALTY * weights.square().sum()
-                + BIAS_PENALTY * biases.square().sum()
-            ) / marks.row_count
-            return loss.item(), torch.autograd.grad(loss, parameters)[0].cpu().double().numpy()
+            weights, biases, common, excess = np.split(values.astype(np.float32), cuts)
+            logits = (weights @ self.terms).reshape(classes, -1) + (biases + self.log_shares)[
+                :, None
+            ]
+            probs, log_probs, _ = _softmax(logits)
+            odds = (common + excess)[:, None]
+            joint = log_probs + fixed + errors * odds - marks * np.logaddexp(0, odds)
+            posterior, _, evidence = _softmax(joint)
+            doubt = -np.einsum("kn,kn->n", probs, log_probs)
+            by_logit = (
+                probs - posterior - freedom.lean * probs * (log_probs + doubt)
+            ) * self.weights
+            posterior *= self.weights
+            by_odds = posterior @ marks / (1 + np.exp(-odds[:, 0])) - (posterior * errors).sum(1)
+            prior, by_prior = _prior(weights, biases, excess)
+            loss = (self.weights * (freedom.lean * doubt - evidence)).sum(dtype=float) + prior
+            gradient = np.r_[self.terms @ by_logit.ravel(), by_logit.sum(1), by_odds.sum(), by_odds]
+            # Where the likelihood is level, this takes the highest rate that it allows.
+            rate = 1 / (1 + np.exp(-values[cuts[1]]))
+            gradient[cuts[1]] -= 1 - rate
+            return (loss - np.log(rate)) / total, (gradient + by_prior) / total
 
-        start = torch.cat([self.weights, self.biases, self.biases.new_zeros(1)])
-        bounds = [(0.0, np.inf)] * sizes[0] + [(-np.inf, np.inf)] * sizes[1]
-        # SciPy's idle threads would spin against torch's.
-        with _SCIPY_THREADS.limit(limits=1):
+        bounds = [(0, np.inf)] * len(start.weights) + [(-np.inf, np.inf)] * classes
+        bounds.append((LEAST_LOGIT, freedom.highest_logit))
+        bounds += [(-9, 9) if each in freedom.own_rates else (0, 0) for each in range(classes)]
+        # On so little work, threads would only spin against torch's.
+        with _THREADS.limit(limits=1):
             best = minimize(
                 loss_and_gradient,
-                start.cpu().double().numpy(),
+                np.r_[start.weights, start.biases, start.error_logit, start.excess],
                 jac=True,
                 method="L-BFGS-B",
-                bounds=[*bounds, (-LARGEST_SHIFT, LARGEST_SHIFT)],
-                options={"maxiter": STEPS, "ftol": 1e-6},
+                bounds=bounds,
+                options={"maxiter": steps, "ftol": 1e-6},
             )
-        weights, biases, shift = torch.from_numpy(best.x).to(scores).split(sizes)
-        return Blend(self.log_shares, weights, biases), float(shift), best.fun
+        weights, biases, common, excess = np.split(best.x, cuts)
+        blend = replace(start, weights=weights, biases=biases, error_logit=common[0], excess=excess)
+        return blend, float(best.fun * total - np.logaddexp(0, -common[0]))
+
+
+def _prior(weights: np.ndarray, biases: np.ndarray, excess: np.ndarray) -> tuple[float, np.ndarray]:
+    """Gaussian penalties and their gradient. Only `uneven_weights` is more than a light tether."""
+    uneven = weights - weights.mean()
+    pulls = np.r_[
+        2 * CONFIG.uneven_weights * uneven + weights.sum() / 200, biases, 0, excess / 3**2
+    ]
+    return float(pulls @ np.r_[weights, biases, 0, excess]) / 2, pulls
+
+
+def _softmax(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Down the first axis: the probabilities, their logarithms, and the log of the total."""
+    top = logits.max(0)
+    shifted = (logits - top).clip(min=-40)  # subnormal numbers are slow
+    probs = np.exp(shifted)
+    total = probs.sum(0)
+    return probs / total, shifted - np.log(total), top + np.log(total)
+
+
+def _across(values: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(values.cpu().numpy().T)

@@ -1,96 +1,93 @@
-"""Alternate between predicting the true classes and estimating the noise."""
+"""From evidence and marks to a belief about each row's class."""
 
-from collections.abc import Callable, Sequence
+import math
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from lnltk.artifacts.annotation import Annotation, Kind
-from lnltk.posterior.blend import Blend, evidence
-from lnltk.posterior.diagnostics import doubt_is_noise
+from lnltk.posterior import doubt, readings
+from lnltk.posterior.blend import Freedom
+from lnltk.posterior.config import CONFIG
+from lnltk.posterior.evidence.panel import Panel
 from lnltk.posterior.geometry import draw
-from lnltk.posterior.heads import Head, Ridge
-from lnltk.posterior.noise import Marks, NoiseModel
+from lnltk.posterior.likelihood.base import Likelihood
+from lnltk.posterior.likelihood.labels import Labels
+from lnltk.posterior.likelihood.votes import Crowd, is_crowd
+from lnltk.posterior.readings import Case
 
-ROUNDS = 2
-SLOW_ROUNDS = 3
-REFITS = 2
-START_RATE = 0.2
-SECOND_START_SHARPNESS = 3.0
-BLEND_CELLS = 150_000
-BLEND_ROWS = (5000, 20_000)
-TIE_BREAK = 0.02
-TIE_BREAK_NATS = 20.0
-DOUBT_PENALTY = 0.45
-COOLING = 1.0
+_ROUNDS, _CROWD_ROUNDS = 4, 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fit:
-    logits: Tensor  # (N, K) from the features alone
-    probs: Tensor  # (N, K) from the features and the marks
-    noise: NoiseModel
+    logits: Tensor  # (N, K) from the evidence alone
+    probs: Tensor  # (N, K) from the evidence and the marks
+    signal: float  # nats by which the evidence beats the class shares
+    trustworthy: bool
+    lean: float = 0.0  # from 0 to 1: how far doubt was read as noise
 
 
 def fit(
-    heads: Sequence[Head],
-    scores: Tensor,
-    annotation: Annotation,
-    shares: Tensor,
-    gaps_matter: float,
-    generator: torch.Generator,
-    advance: Callable[[float], None],
+    panel: Panel, annotation: Annotation, given: Tensor, weights: Tensor, generator: torch.Generator
 ) -> Fit:
-    """Expectation-maximisation, from the heads' `scores` on the marks, which it overwrites.
+    """`given` (N, K) is each row's marks as shares, and the class shares for a blank."""
+    log_shares = (given.mean(0) + 1e-6).log()
+    if not (terms := panel.terms(given)):
+        probs = _among_votes(Crowd(annotation, given.device), log_shares, given, _CROWD_ROUNDS)
+        return Fit(log_shares.expand_as(given), probs, 0.0, is_crowd(annotation))
+    annotated = torch.from_numpy(annotation.kinds != Kind.BLANK).nonzero()[:, 0]
+    limit = max(CONFIG.blend_cells // annotation.class_count, CONFIG.small_rows)
+    sampled = annotated[draw(len(annotated), limit, generator, annotated.device)].to(given.device)
+    case = Case(terms, Labels.of(annotation, given.device), log_shares, weights, sampled)
+    del terms
+    plain, signal = readings.flawless(case)
+    if is_crowd(annotation):
+        crowd = Crowd(annotation, given.device)
+        return Fit(*_fit_crowd(panel, case, plain, crowd, given), signal, True)
+    if signal < CONFIG.least_signal:
+        return Fit(plain.logits(case), plain.posterior(case), signal, False)
 
-    `gaps_matter`, from 0 to 1, is how far a gap in the features may be read as a class boundary.
-    """
-    device = scores.device
-    marks = Marks.of(annotation, device)
-    # The blend has few parameters, so a sample of the annotated rows fixes them.
-    sample = torch.from_numpy(annotation.kinds != Kind.BLANK).nonzero()[:, 0]
-    limit = min(max(BLEND_CELLS // len(shares), BLEND_ROWS[0]), BLEND_ROWS[1])
-    sample = sample[draw(len(sample), limit, generator, sample.device)]
-    sample_marks = Marks.of(annotation.take(sample.numpy()), device)
-    # Where the likelihood cannot tell noise from overlap, lean a little towards noise.
-    penalty = min(TIE_BREAK, TIE_BREAK_NATS / len(sample))
+    beliefs = doubt.weigh(case, plain, panel.measured, panel.twins(given))
+    probs = _mixed(beliefs, case)
+    lean = sum(chance * each.freedom.lean for chance, each in beliefs) / CONFIG.lean
+    # The predictors learn again from the posterior, as often as it has something new for them.
+    news = float((probs - given).abs().sum(1).mean()) / 2
+    for _ in range(min(math.floor(2 * _ROUNDS * max(lean + 0.1, news)), _ROUNDS)):
+        case.terms.clear()  # two sets would not fit beside a large dataset
+        case = replace(case, terms=panel.terms(probs))
+        beliefs = [(chance, each.refit(case)) for chance, each in beliefs]
+        probs = _mixed(beliefs, case)
+    likeliest = max(beliefs, key=lambda belief: belief[0])[1]
+    return Fit(likeliest.logits(case), _mixed(beliefs, case, cooled=True), signal, True, lean)
 
-    def settle(blend: Blend, noise: NoiseModel) -> tuple[float, Blend, Fit]:
-        sample_scores = scores[:, sample.to(device)]
-        for _ in range(REFITS):
-            blend, shift, loss = blend.refit(sample_scores, sample_marks, noise, penalty)
-            logits = blend.logits(scores)
-            probs = (logits + noise.log_likelihood(marks, shift)).softmax(1)
-            noise = NoiseModel.fit(marks, probs)
-        return loss, blend, Fit(logits, probs, noise)
 
-    blend, noise = Blend.even(shares, len(scores)), NoiseModel.uniform(marks, START_RATE)
-    probs = (blend.logits(scores) + noise.log_likelihood(marks)).softmax(1)
-    best = settle(blend, noise.with_directions_of(NoiseModel.fit(marks, probs)))
-    # Errors in just one class pass for overlap from that start, so also start from the other end:
-    # every disagreement is an error.
-    _, blend, fitted = best
-    sure = one_hot(fitted.logits.argmax(1), len(shares)).to(scores)
-    sharp = replace(blend, weights=blend.weights * SECOND_START_SHARPNESS)
-    other = settle(sharp, NoiseModel.fit(marks, sure))
-    # It fits an error rate to every class, so it must gain about a nat for each.
-    if (best[0] - other[0]) * len(sample) > len(shares) - 2:
-        _, blend, fitted = other
-    del best, other, sure, probs
+def _mixed(beliefs: doubt.Beliefs, case: Case, cooled: bool = False) -> Tensor:
+    """A lean is for finding the errors. Left in the final chances, it would overstate them."""
+    total = torch.zeros_like(case.terms[0])
+    for chance, reading in beliefs:
+        cooling = 1 + cooled * reading.freedom.lean / CONFIG.lean
+        total.add_(reading.posterior(case, cooling), alpha=chance)
+    return total.div_(total.sum(1, keepdim=True))
 
-    # Judged once, before any penalty: sharpened predictions would confirm themselves.
-    linear = next(head for head in heads if isinstance(head, Ridge))
-    belief = gaps_matter * doubt_is_noise(linear, fitted.logits, float(fitted.noise.rate))
-    penalty += DOUBT_PENALTY * belief
-    ambiguous = 1 - len(marks.rows.unique()) / len(annotation)
-    # Without a label on each row, or against absorbed errors, the boundaries move slowly.
-    rounds = ROUNDS + round(SLOW_ROUNDS * max(ambiguous, belief))
+
+def _fit_crowd(
+    panel: Panel, case: Case, plain: readings.Reading, crowd: Crowd, probs: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The votes show their own error rates, so there are no readings to choose between."""
+    blend = plain.blend
+    for _ in range(_ROUNDS):
+        said = Likelihood.known(crowd.skills(probs).likelihood[case.sampled])
+        blend, _ = case.sample.fit(blend, said, Freedom(), steps=12)
+        logits = blend.logits(case.terms, case.log_shares)
+        probs = _among_votes(crowd, logits, probs, _CROWD_ROUNDS // _ROUNDS)
+        case = replace(case, terms=panel.terms(probs))
+    return logits, probs
+
+
+def _among_votes(crowd: Crowd, logits: Tensor, probs: Tensor, rounds: int) -> Tensor:
+    """Expectation-maximisation. The prior stays, or a rare class would draw in the disputed rows."""
     for _ in range(rounds):
-        advance(1 / rounds)
-        evidence(heads, fitted.probs, out=scores)
-        _, blend, fitted = settle(blend, fitted.noise)
-    # The penalty is for finding the errors. Left in the chances, it would overstate them.
-    joint = fitted.logits + fitted.noise.log_likelihood(marks)
-    return replace(fitted, probs=(joint / (1 + COOLING * belief)).softmax(1))
+        probs = (crowd.skills(probs).likelihood + logits).softmax(1)
+    return probs

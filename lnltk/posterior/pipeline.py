@@ -1,150 +1,86 @@
-"""From features and an annotation to a verdict on every row."""
+"""The steps of the estimate, in order."""
 
 from collections.abc import Callable
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from lnltk.artifacts.annotation import UNKNOWN, Annotation, Kind
-from lnltk.posterior import folds, geometry
-from lnltk.posterior.blend import evidence
-from lnltk.posterior.diagnostics import beats_shuffles, continuity, flag_threshold, signal
-from lnltk.posterior.fit import Fit, fit
-from lnltk.posterior.heads import NEIGHBOUR_COUNTS, Forest, Head, Neighbours, fold_heads
-from lnltk.posterior.noise import Marks, NoiseModel
+from lnltk.artifacts.annotation import UNKNOWN, Annotation
+from lnltk.artifacts.clues import Clues
+from lnltk.posterior.config import CONFIG
+from lnltk.posterior.decide import decide
+from lnltk.posterior.evidence.base import Lessons
+from lnltk.posterior.evidence.panel import Panel
+from lnltk.posterior.fit import fit
+from lnltk.posterior.giveaways import find_giveaways, with_second_opinion
+from lnltk.posterior.groups import Groups
+from lnltk.posterior.likelihood.votes import is_crowd
 from lnltk.posterior.result import Posterior
-
-FAINT_SIGNAL = 1.0
-CLEAR_SIGNAL = 2.9
-LEAST_CLASS_ROWS = 5
-SEARCH_COLUMNS = 96
+from lnltk.posterior.space import Space, numbered
 
 
 @torch.no_grad()
 def estimate(
-    features: Tensor,
+    clues: Clues,
     annotation: Annotation,
     seed: int,
+    device: torch.device,
+    *,
+    estimator: Any = None,
+    settled: np.ndarray | None = None,
     advance: Callable[[float], None] = lambda share: None,
 ) -> Posterior:
-    """Infer each row's true class from `features` (N, D) and what was said about it.
+    """Infer the true class of each row that `annotation` covers.
 
-    Duplicates never vouch for each other. `advance` hears of each finished share of the work.
+    Those are the last of the `clues`' rows. Any before them are `settled` (S, K): they teach the
+    predictors, but have no say in the noise model. `estimator` is a scikit-learn classifier, for
+    further evidence. `advance` hears of each finished share of the work.
     """
-    features = features.detach().float()
     generator = torch.Generator().manual_seed(seed)
-    counts = torch.from_numpy(annotation.matrix()).to(features.device)
-    annotated = counts.any(1)
-    given = counts / counts.sum(1, keepdim=True).clamp_min(1)
-    shares = given.sum(0) + 1e-6
-    shares /= shares.sum()
-    given[~annotated] = shares
+    given, labels = _as_shares(annotation, generator, device)
+    believed = given[:0] if settled is None else torch.tensor(settled, device=device)
+    labels, judged = torch.cat([believed.argmax(1), labels]), slice(len(believed), None)
 
-    identical = folds.identical_rows(features)
-    copies = identical
-    if folds.are_categories(identical):
-        copies = torch.arange(len(features), device=features.device)
-    independent = folds.first_rows(copies)
-    too_few = (geometry.mean_by(counts, copies, len(independent)) > 0).sum(0) < LEAST_CLASS_ROWS
-
-    strength, trustworthy = 0.0, False
-    if annotation.class_count > 1 and annotated.any():
-        # One of each row's marks at random, for what needs a single class.
-        drawn = (counts * (1 + torch.rand(counts.shape, generator=generator).to(counts))).argmax(1)
-        drawn[~annotated] = UNKNOWN
-        heads, alike = _prepare(features, drawn, copies, generator, advance)
-        scores = evidence(heads, given)
-        witnesses = folds.first_rows(alike)
-        witnesses = witnesses[annotated[witnesses]]
-        strength = signal((each[witnesses] for each in scores), given[witnesses])
-        trustworthy = strength >= CLEAR_SIGNAL
-        if FAINT_SIGNAL <= strength < CLEAR_SIGNAL:
-            # Trees were grown on the real labels, so they cannot be tried on shuffled ones.
-            impartial = [head for head in heads if not isinstance(head, Forest)]
-            trustworthy = beats_shuffles(impartial, given, alike, generator)
-    if trustworthy:
-        fitted = fit(
-            heads,
-            scores,
-            annotation,
-            shares,
-            continuity(features),
-            generator,
-            lambda share: advance(0.4 * share),
-        )
-    else:
-        noise = NoiseModel.fit(Marks.of(annotation, features.device), given)
-        fitted = Fit(shares.log().expand_as(given), given, noise)
-    return _judge(annotation, given, fitted, trustworthy, strength, too_few, identical)
-
-
-def _prepare(
-    features: Tensor,
-    labels: Tensor,
-    copies: Tensor,
-    generator: torch.Generator,
-    advance: Callable[[float], None],
-) -> tuple[list[Head], Tensor]:
-    """The heads, and (N,) a number that duplicates and near-duplicates share."""
-    points = geometry.standardise(features, generator)
-    advance(0.1)
-    distinct = folds.first_rows(copies)
-    reduced = geometry.principal_components(points, SEARCH_COLUMNS, generator)[distinct]
-    distances, neighbours = geometry.find_neighbours(reduced, NEIGHBOUR_COUNTS[-1], generator)
-    rows, others = folds.near_duplicates(distances, neighbours, labels[distinct])
-    alike = folds.link(copies, distinct[rows], distinct[others])
-    usable = distances.isfinite() & (alike[distinct[neighbours]] != alike[distinct, None])
-    advance(0.2)
-    dealt = folds.deal(alike, labels, generator)
-    fold_rows = [(dealt == fold).nonzero()[:, 0] for fold in dealt.unique()]
-    heads = [
-        Neighbours(copies, neighbours, usable),
-        *fold_heads(points, fold_rows, labels, generator),
-    ]
-    advance(0.3)
-    return heads, alike
-
-
-def _judge(
-    annotation: Annotation,
-    given: Tensor,
-    fitted: Fit,
-    trustworthy: bool,
-    strength: float,
-    too_few: Tensor,
-    duplicate_groups: Tensor,
-) -> Posterior:
-    labels = torch.from_numpy(annotation.labels()).to(given.device)
-    annotated = torch.from_numpy(annotation.kinds != Kind.BLANK).to(given.device)
-    classes = torch.arange(annotation.class_count, device=given.device)
-    # What a row stands for: its label, its majority vote or its candidates.
-    claimed = torch.where(labels[:, None] == UNKNOWN, given > 0, labels[:, None] == classes)
-    unjudged = annotated & ~(claimed & ~too_few).any(1)
-    probs = torch.where(unjudged[:, None], given, fitted.probs)
-    p_wrong = (probs * ~claimed).sum(1).clamp(0, 1)
-
-    agrees = claimed.gather(1, fitted.logits.argmax(1, keepdim=True))[:, 0]
-    threshold = flag_threshold(p_wrong)
-    # Under even odds, a flag also needs the features to point elsewhere.
-    flagged = (p_wrong > torch.where(agrees, 0.5, threshold)) & ~unjudged & trustworthy
-    # The nudge settles tied votes as `Annotation.labels` does.
-    suggested = (probs + claimed * torch.where(flagged, -2, 1e-6)[:, None]).argmax(1)
-
-    noise, annotated_count = fitted.noise, max(1, int(annotated.sum()))
-    return Posterior(
-        probs=probs,
-        predicted=fitted.logits.argmax(1),
-        p_wrong=p_wrong,
-        flagged=flagged,
-        suggested=suggested,
-        threshold=threshold,
-        noise_rate=float(p_wrong.sum()) / annotated_count,
-        transition=noise.pooled,
-        annotator_quality=(-noise.error_logits[1:]).sigmoid() @ probs.mean(0),
-        trustworthy=trustworthy,
-        signal=strength,
-        agreement=int(agrees[annotated].sum()) / annotated_count,
-        chance_agreement=int(claimed[annotated].sum(0).max()) / annotated_count,
-        too_few=too_few,
-        duplicate_groups=duplicate_groups,
+    space = None if clues.features is None else Space.of(clues, generator, device)
+    stated = None if clues.groups is None else torch.tensor(clues.groups[clues.rows], device=device)
+    groups = Groups.find(space, stated, labels)
+    giveaways = (
+        () if space is None or clues.hidden else find_giveaways(clues, space, groups, labels)
     )
+    advance(0.3)
+    lessons = Lessons(labels, annotation.class_count, groups, generator)
+    panel = Panel.of(clues, space, lessons, believed, estimator)
+    copies = torch.arange(len(labels), device=device) if space is None else space.copies
+    del space  # as large as the features
+    advance(0.3)
+    fitted = fit(panel, annotation, given, groups.weights[judged], generator)
+    del panel
+    advance(0.4)
+
+    marked = torch.cat([believed, torch.from_numpy(annotation.matrix()).to(given).clamp(max=1)])
+    too_few = groups.weights @ marked < CONFIG.least_class_rows - 0.01
+    too_few &= not is_crowd(annotation)  # votes judge each other, however few the rows
+    posterior = decide(
+        annotation, given, fitted, too_few, numbered(copies[judged]), groups.near_copies
+    )
+    if not giveaways:
+        return posterior
+    without = estimate(clues.without(giveaways), annotation, seed, device, settled=settled)
+    return with_second_opinion(posterior, giveaways, without)
+
+
+def _as_shares(
+    annotation: Annotation, generator: torch.Generator, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """Each row's marks as shares (N, K), and one of them for what needs a single class (N,).
+
+    A blank has the class shares, and UNKNOWN.
+    """
+    counts = torch.from_numpy(annotation.matrix())
+    is_blank = ~counts.any(1)
+    labels = (counts * (1 + torch.rand(counts.shape, generator=generator))).argmax(1)
+    given = counts / counts.sum(1, keepdim=True).clamp_min(1)
+    given[is_blank] = (given.sum(0) + 1e-6) / (given.sum(0) + 1e-6).sum()
+    return given.to(device), labels.masked_fill(is_blank, UNKNOWN).to(device)

@@ -9,27 +9,37 @@ from lnltk import limits
 from lnltk.artifacts import UNKNOWN, Annotation, Dataset, Split
 from lnltk.errors import InputError
 from lnltk.sources.class_list import ClassList
+from lnltk.sources.options import SourceOptions
+from lnltk.sources.probabilities import from_matrix
 
 _ANNOTATIONS = ("y_train", "candidates_train", "votes_train")
-KEYS = ("x_train", *_ANNOTATIONS, "true_train", "classes", "x_val", "y_val", "x_test", "y_test")
+KEYS = (
+    *("x_train", *_ANNOTATIONS, "true_train", "groups_train", "probs_train", "classes"),
+    *("x_val", "y_val", "x_test", "y_test"),
+)
 LABEL_KEYS = ("y_train", "votes_train", "true_train", "y_val", "y_test")
 
 
-def from_arrays(arrays: Mapping[str, Any], name: str, minus_one: str | None = None) -> Dataset:
+def from_arrays(
+    arrays: Mapping[str, Any], name: str, options: SourceOptions | None = None
+) -> Dataset:
+    options = options or SourceOptions()
     arrays = {
         key: (label_array if key in (*LABEL_KEYS, "classes") else plain_array)(value, key)
         for key, value in arrays.items()
     }
-    key = _annotation_key(arrays, name)
-    splits = [split for split in Split if f"x_{split.name.lower()}" in arrays]
+    key = _annotation_key(arrays, name, options.probs is not None)
+    splits = [Split.TRAIN, *(s for s in (Split.VAL, Split.TEST) if f"x_{s.name.lower()}" in arrays)]
     parts = [split.name.lower() for split in splits]
-    inputs = stack_inputs({f"x_{part}": arrays[f"x_{part}"] for part in parts}, name)
-    _check_shapes(arrays, name)
+    inputs = np.empty(0)
+    if "x_train" in arrays:
+        inputs = stack_inputs({f"x_{part}": arrays[f"x_{part}"] for part in parts}, name)
+    _check_shapes(arrays, name, "x_train" if "x_train" in arrays else key)
 
     labels = {each: arrays[each] for each in LABEL_KEYS if each in arrays}
     labels = {each: y if each == "votes_train" else y.reshape(-1) for each, y in labels.items()}
     width = arrays[key].shape[1] if key == "candidates_train" else None
-    classes = ClassList.of(labels, arrays.get("classes"), width, name, minus_one)
+    classes = ClassList.of(labels, arrays.get("classes"), width, name, options.minus_one)
     indices = {each: classes.indices(y, f"{name}, {each}") for each, y in labels.items()}
 
     count = len(classes.names)
@@ -46,7 +56,10 @@ def from_arrays(arrays: Mapping[str, Any], name: str, minus_one: str | None = No
     if "true_train" in indices:
         true_labels = np.full(len(annotation), UNKNOWN)
         true_labels[: len(train)] = indices["true_train"]
-    return Dataset(
+    rows, groups = np.arange(len(train)), arrays.get("groups_train")
+    if groups is not None:
+        groups = group_numbers(groups, rows, len(annotation), f"{name}, groups_train")
+    dataset = Dataset(
         ids=row_numbers(len(annotation)),
         classes=classes.names,
         splits=np.repeat(np.array(splits, np.uint8), [len(train), *map(len, held_out)]),
@@ -54,8 +67,24 @@ def from_arrays(arrays: Mapping[str, Any], name: str, minus_one: str | None = No
         true_labels=true_labels,
         features=inputs if inputs.ndim == 2 else None,
         images=inputs if inputs.ndim == 4 else None,
+        groups=groups,
         name=name,
     )
+    if "probs_train" in arrays:
+        dataset.probs = from_matrix(dataset, rows, arrays["probs_train"], f"{name}, probs_train")
+    return dataset
+
+
+def group_numbers(groups: np.ndarray, rows: np.ndarray, count: int, name: str) -> np.ndarray:
+    """(count,) a number for each group. Blanks, and all but the given `rows`, are each alone."""
+    groups = label_array(groups, name)
+    if groups.shape not in ((len(rows),), (len(rows), 1)):
+        raise InputError(f"{name} is shaped {groups.shape}, but needs one value for each row.")
+    groups, numbers = groups.ravel(), np.arange(count)
+    is_known = groups != ("" if groups.dtype.kind == "U" else UNKNOWN)
+    _, firsts, places = np.unique(groups[is_known], return_index=True, return_inverse=True)
+    numbers[rows[is_known]] = rows[is_known][firsts][places]
+    return numbers
 
 
 def plain_array(values: Any, name: str) -> np.ndarray:
@@ -159,12 +188,14 @@ def _images(array: np.ndarray, where: str) -> np.ndarray:
     return np.rint(array * np.float32(255 if high <= 1 else 1)).astype(np.uint8)
 
 
-def _annotation_key(arrays: Mapping[str, np.ndarray], name: str) -> str:
+def _annotation_key(arrays: Mapping[str, np.ndarray], name: str, has_probs: bool) -> str:
     present = [key for key in _ANNOTATIONS if key in arrays]
-    if "x_train" not in arrays or len(present) != 1:
+    is_bare = has_probs or bool({"probs_train", "votes_train"} & arrays.keys())
+    is_bare &= not {"x_val", "x_test"} & arrays.keys()
+    if not ("x_train" in arrays or is_bare) or len(present) != 1:
         raise InputError(
-            f"{name} needs x_train and exactly one of {', '.join(_ANNOTATIONS)}. "
-            f"It holds: {', '.join(arrays) or 'nothing'}."
+            f"{name} needs x_train and exactly one of {', '.join(_ANNOTATIONS)}. Votes, or labels "
+            f"with probs_train, need no x_train. It holds: {', '.join(arrays) or 'nothing'}."
         )
     for part in ("val", "test"):
         if (f"x_{part}" in arrays) != (f"y_{part}" in arrays):
@@ -172,10 +203,11 @@ def _annotation_key(arrays: Mapping[str, np.ndarray], name: str) -> str:
     return present[0]
 
 
-def _check_shapes(arrays: Mapping[str, np.ndarray], name: str) -> None:
+def _check_shapes(arrays: Mapping[str, np.ndarray], name: str, training: str) -> None:
+    """`training` is the key that sets the number of training rows."""
     for key in {*_ANNOTATIONS, *LABEL_KEYS} & arrays.keys():
-        inputs = "x_" + key.rpartition("_")[2]
-        rows, shape = len(arrays[inputs]), arrays[key].shape
+        inputs = training if key.endswith("_train") else "x_" + key.rpartition("_")[2]
+        rows, shape = len(np.atleast_1d(arrays[inputs])), arrays[key].shape
         is_matrix = key in ("candidates_train", "votes_train")
         fits = len(shape) == 2 and shape[0] == rows if is_matrix else shape in ((rows,), (rows, 1))
         if not fits:

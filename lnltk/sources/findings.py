@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from lnltk.errors import InputError
 from lnltk.progress import log
 
+IN_LABEL_ORDER = "left out: puts the rows in the order of their labels"
 _MOST_PROBLEMS = 100
 
 

@@ -30,7 +30,7 @@ def row_fingerprints(dataset: Dataset) -> np.ndarray:
     if dataset.fingerprints is not None:
         return dataset.fingerprints
     inputs = dataset.images if dataset.features is None else dataset.features
-    assert inputs is not None
+    inputs = np.empty((len(dataset.ids), 0)) if inputs is None else inputs
     marks = dataset.annotation
     pairs = np.stack([marks.classes, marks.annotators], axis=1).astype("<i4")
     starts = np.searchsorted(marks.rows, np.arange(len(marks) + 1)) * 2 * pairs.itemsize

@@ -16,6 +16,10 @@ from lnltk.sources.options import SourceOptions
 
 def as_source(rows: Any, y: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """Join rows and their labels into arrays or, if they need encoding, a data frame."""
+    if rows is None:
+        if y is None or options.get("probs") is None:
+            raise InputError("Without rows, give labels and probabilities: audit(y=y, probs=P).")
+        return {"y_train": _labels(y)}, options
     is_whole = isinstance(rows, str | os.PathLike | Mapping | Dataset)
     if y is None:
         if not is_whole and not is_frame(rows):
@@ -52,7 +56,9 @@ def as_frame(rows: Any) -> Any:
 def class_values(source: Any, dataset: Dataset, options: SourceOptions) -> dict[str, Any]:
     """The value that stands for each class name, where a Python source holds other than text."""
     if isinstance(source, Mapping) and "candidates_train" not in source:
-        return dict(zip(dataset.classes, stored_labels(source, options), strict=False))
+        return dict(
+            zip(dataset.classes, stored_labels(source, options, len(dataset.classes)), strict=False)
+        )
     roles = dataset.preprocessing.get("roles", ())
     column = next((name for name, role in roles if role in ("label", "vote")), "")
     names = list(map(str, source.columns)) if is_frame(source) else []
@@ -66,11 +72,12 @@ def class_values(source: Any, dataset: Dataset, options: SourceOptions) -> dict[
     return {name: typed_like(name, example) for name in dataset.classes}
 
 
-def stored_labels(arrays: Mapping[str, Any], options: SourceOptions) -> list[Any]:
+def stored_labels(arrays: Mapping[str, Any], options: SourceOptions, count: int) -> list[Any]:
     """The value that stands for each class in these arrays and, last, for no class."""
     labels = {key: label_array(arrays[key], key) for key in LABEL_KEYS if key in arrays}
     declared = label_array(arrays["classes"], "classes") if "classes" in arrays else None
-    classes = ClassList.of(labels, declared, None, "", options.minus_one)
+    width = count if "candidates_train" in arrays else None
+    classes = ClassList.of(labels, declared, width, "", options.minus_one)
     stored = {index: value for value, index in classes.index_of.items()}
     values = [stored[index] for index in range(len(classes.names))]
     return [*values, "" if isinstance(values[0], str) else UNKNOWN]

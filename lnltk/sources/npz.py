@@ -17,7 +17,7 @@ from lnltk.sources.options import SourceOptions
 def read_npz(path: Path, options: SourceOptions) -> Dataset:
     options.allow_only(path, "minus_one")
     arrays = load_arrays(path)
-    dataset = from_arrays(arrays, str(path), options.minus_one)
+    dataset = from_arrays(arrays, str(path), options)
     if unused := sorted(arrays.keys() - set(KEYS)):
         log.warning(f"{path}: not used: {', '.join(unused)}. The keys read are {', '.join(KEYS)}.")
     return dataset

@@ -72,6 +72,12 @@ class SourceOptions:
     annotator: Annotated[
         str | None, _column(str, "COL", "The column that says who voted, where a row is a vote.")
     ] = None
+    group: Annotated[
+        str | None,
+        _column(
+            str, "COL", "Rows that share a value, such as a patient, never vouch for each other."
+        ),
+    ] = None
     ignore: Annotated[
         tuple[str, ...], _column(tuple, "COL", "Columns to leave out: a,b,c or 'tmp_*'.")
     ] = ()
@@ -109,6 +115,10 @@ class SourceOptions:
         ),
     ] = None
 
+    probs: Annotated[
+        Any,  # a path, an array or a data frame
+        _other(Path, "FILE", "Your own model's out-of-sample probabilities, as further evidence."),
+    ] = None
     skip_bad_images: Annotated[
         bool, _other(bool, None, "Leave out a folder's unreadable images.")
     ] = False
@@ -167,7 +177,8 @@ class SourceOptions:
         return cls(**{**record, **paths})
 
     def allow_only(self, source: object, *names: str) -> None:
-        if unused := [flag(name) for name in self.given() if name not in names]:
+        """Probabilities suit any source, and are read after it."""
+        if unused := [flag(name) for name in self.given() if name not in (*names, "probs")]:
             verb, pronoun = ("does", "it") if len(unused) == 1 else ("do", "them")
             raise InputError(
                 f"{', '.join(unused)} {verb} not apply to {source}. Leave {pronoun} out."

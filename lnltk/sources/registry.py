@@ -51,7 +51,7 @@ def read_inputs(source: Any, options: SourceOptions) -> Dataset:
         return NAMED[source.lower()](options)
     if isinstance(source, Mapping):
         options.allow_only("arrays", "minus_one")
-        return from_arrays(source, "the arrays", options.minus_one)
+        return from_arrays(source, "the arrays", options)
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"A source is a path, a set's name, a data frame or a dict of arrays such as x_train "

@@ -95,6 +95,7 @@ def corrupt(
         dataset,
         annotation=annotation.take(np.concatenate(order).argsort()),
         true_labels=truth,
+        probs=None,  # their model learnt from the labels as they were
         link=link_to(data, dataset.content_hash, out) if link else None,
         provenance=Provenance("corrupt", settings, seed, inputs),
     )

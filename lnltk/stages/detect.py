@@ -3,15 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lnltk.artifacts import Checkpoint, Mask
+from lnltk.artifacts import Checkpoint, Dataset, Mask, Provenance
 from lnltk.artifacts.details import PosteriorDetails
 from lnltk.errors import InputError
 from lnltk.files import PathLike, check_output
 from lnltk.labels.detection import QUESTION_OF
+from lnltk.methods.posterior import PosteriorSettings
+from lnltk.methods.posterior_mask import judge, needs_embedding
 from lnltk.progress import log
 from lnltk.stages.ingest import Data, open_dataset
 from lnltk.stages.inspect import describe_mask
 from lnltk.stages.session import Session
+from lnltk.training.devices import choose_device
+from lnltk.training.observer import detection_entries
+from lnltk.training.world import World
 
 
 def detect(
@@ -20,11 +25,15 @@ def detect(
     *,
     model: PathLike | None = None,
     score: str | None = None,
+    estimator: Any = None,
     settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
     device: str = "auto",
 ) -> dict[str, Any]:
-    """Score every training row as the checkpoint's next epoch would, and write the mask."""
+    """Score every training row as the checkpoint's next epoch would, and write the mask.
+
+    `estimator` is a scikit-learn classifier, which the posterior takes as further evidence.
+    """
     check_output(out, model)
     if score is not None and score not in QUESTION_OF:
         raise InputError(f"Unknown --score {score!r}. Choose from {', '.join(QUESTION_OF)}.")
@@ -34,22 +43,45 @@ def detect(
             "posterior, which needs none."
         )
     dataset = open_dataset(data, out)
+    if estimator is not None and (model is not None or not hasattr(estimator, "fit")):
+        raise InputError(
+            "estimator= takes a scikit-learn classifier, for the posterior of no model."
+        )
     if model is None:
-        session = Session.start(dataset, "posterior", settings or {}, seed or 0, device)
+        PosteriorSettings.checked(settings or {})
+        mask = _posterior_mask(dataset, estimator, seed or 0, device)
     else:
         session = Session.restore(dataset, Checkpoint.load(model), device, settings, seed)
-    method = session.method
-    if score == "posterior":
-        detection = method.estimate_posterior()
-    else:
-        detection = method.detect(session.epoch + 1, score)
-    diagnostics = method.run.observer.take()
-    mask = Mask(**session.header("detect"), **detection.arrays(), diagnostics=diagnostics)
+        method = session.method
+        if score == "posterior":
+            detection = method.estimate_posterior()
+        else:
+            detection = method.detect(session.epoch + 1, score)
+        diagnostics = method.run.observer.take()
+        mask = Mask(**session.header("detect"), **detection.arrays(), diagnostics=diagnostics)
     mask.save(out)
     if isinstance(mask.details, PosteriorDetails) and not mask.details.trustworthy:
-        log.warning("The features do not predict the labels, so no label can be judged.")
+        log.warning("Nothing predicts the labels, so no label can be judged.")
     elif mask.reliable.all() and mask.probability.min() >= 0.5:
         log.info("No noise found: every row is reliable.")
     elif not mask.reliable.any():
         log.warning("No row is reliable, so the next epoch will not rely on this mask.")
     return describe_mask(mask)
+
+
+def _posterior_mask(dataset: Dataset, estimator: Any, seed: int, device: str) -> Mask:
+    if dataset.images is not None:
+        raise needs_embedding()
+    rows, annotation = dataset.train_rows, dataset.train_annotation
+    place = World.join(choose_device(device)).device
+    detection = judge(dataset.clues(rows), annotation, seed, place, estimator)
+    settings = {} if estimator is None else {"estimator": type(estimator).__name__}
+    return Mask(
+        ids=dataset.ids[rows],
+        classes=dataset.classes,
+        training_hash=dataset.training_hash,
+        epoch=0,
+        provenance=Provenance("detect", settings, seed, {"dataset": dataset.content_hash}),
+        **detection.arrays(),
+        diagnostics=detection_entries(detection, annotation, dataset.train_truth),
+    )

@@ -15,6 +15,7 @@ from lnltk.errors import InputError
 from lnltk.files import PathLike, check_output, require_file
 from lnltk.seeds import generator
 from lnltk.sources import SourceOptions
+from lnltk.sources.evidence import with_groups, with_probs
 from lnltk.sources.kinds import is_table
 from lnltk.sources.registry import read_inputs
 from lnltk.stages.inspect import describe_dataset
@@ -36,16 +37,19 @@ def ingest(
     test_fraction: float = 0.0,
     train_rows: int | None = None,
     link: bool = False,
+    groups: Any = None,
     seed: int = 0,
     **options: Any,
 ) -> dict[str, Any]:
     """Read a source, take the fractions from its training rows, and write the dataset.
 
     `train_rows` keeps only that many of the training rows that remain. With `link`, a dataset
-    that is split anew refers to its inputs. `options` are the fields of `SourceOptions`.
+    that is split anew refers to its inputs. `groups` has a value for each row, as `group` names a
+    column of them. `options` are the fields of `SourceOptions`.
     """
-    check_output(out, source, options.get("votes"))
-    dataset = read_dataset(source, SourceOptions(**options), val_fraction, test_fraction, seed)
+    reading = SourceOptions(**options)
+    check_output(out, source, reading.votes, reading.probs)
+    dataset = read_dataset(source, reading, val_fraction, test_fraction, seed, groups)
     check_output(out, *dataset.linked_files)
     if train_rows is not None:
         dataset = _subset(dataset, train_rows, seed)
@@ -86,6 +90,7 @@ def read_dataset(
     val_fraction: float = 0.0,
     test_fraction: float = 0.0,
     seed: int = 0,
+    groups: Any = None,
 ) -> Dataset:
     """`ingest` without the writing."""
     if not (val_fraction >= 0 and test_fraction >= 0 and val_fraction + test_fraction < 1):
@@ -93,17 +98,19 @@ def read_dataset(
             "--val-fraction and --test-fraction must be 0 or more, and sum to under 1."
         )
 
-    def split(dataset: Dataset) -> np.ndarray:
+    def complete(dataset: Dataset) -> Dataset:
         _check(dataset)
-        return _split(dataset, val_fraction, test_fraction, seed)
+        dataset = dataset if groups is None else with_groups(dataset, groups)
+        dataset = dataset if options.probs is None else with_probs(dataset, options)
+        return replace(dataset, splits=_split(dataset, val_fraction, test_fraction, seed))
 
     if isinstance(source, Dataset) or is_artifact(source):
         options.allow_only("a dataset")
         dataset = open_dataset(source)
         source_hash = dataset.content_hash
-        dataset = replace(dataset, splits=split(dataset), link=None)
+        dataset = replace(complete(dataset), link=None)
     else:
-        dataset = read_source(source, options, split)
+        dataset = read_source(source, options, complete)
         source_hash = dataset.content_hash
     settings = options.settings()
     settings |= {"val_fraction": float(val_fraction), "test_fraction": float(test_fraction)}
@@ -112,21 +119,17 @@ def read_dataset(
 
 
 def read_source(
-    source: Any, options: SourceOptions, split: Callable[[Dataset], np.ndarray] | None = None
+    source: Any, options: SourceOptions, complete: Callable[[Dataset], Dataset] = lambda rows: rows
 ) -> Dataset:
-    """`split` gives the final splits. It comes before a table's encoding, which is fitted."""
-
-    def with_splits(dataset: Dataset) -> Dataset:
-        return replace(dataset, splits=split(dataset)) if split else dataset
-
+    """`complete` gives the final splits. It comes before a table's encoding, which is fitted."""
     if not is_table(source):
-        return with_splits(read_inputs(source, options))
+        return complete(read_inputs(source, options))
     # These import pandas and pyarrow, which other sources need not wait for.
     from lnltk.features.tables import encode_table
     from lnltk.sources.tables.reader import read_table
 
     rows = read_table(source, options)
-    return encode_table(replace(rows, dataset=with_splits(rows.dataset)))
+    return encode_table(replace(rows, dataset=complete(rows.dataset)), options.probs is not None)
 
 
 def describe_columns(dataset: Dataset) -> dict[str, Any]:
@@ -166,7 +169,8 @@ def _subset(dataset: Dataset, count: int, seed: int) -> Dataset:
 def _split(dataset: Dataset, val_fraction: float, test_fraction: float, seed: int) -> np.ndarray:
     """Move random labelled training rows to the test and validation splits.
 
-    The draw ignores the labels' values, so one seed gives one split under any noise.
+    The draw ignores the labels' values, so one seed gives one split under any noise. Groups stay
+    whole.
     """
     labelled = dataset.train_rows[np.unique(dataset.train_annotation.rows)]
     order = generator(seed, "split").permutation(labelled)
@@ -174,6 +178,13 @@ def _split(dataset: Dataset, val_fraction: float, test_fraction: float, seed: in
         max(round(fraction * len(order)), fraction > 0)
         for fraction in (test_fraction, val_fraction)
     )
+    if dataset.groups is not None and test + val:
+        # Each group follows its first row, and each cut moves on to the end of a group.
+        _, firsts, places = np.unique(dataset.groups[order], return_index=True, return_inverse=True)
+        order, leads = order[np.argsort(firsts[places], kind="stable")], np.sort(firsts[places])
+        ends = np.r_[0, np.flatnonzero(np.diff(leads)) + 1, len(order)]
+        test = int(ends[np.searchsorted(ends, min(test, len(order)))])
+        val = int(ends[np.searchsorted(ends, min(test + val, len(order)))]) - test
     if test + val >= len(order):
         raise InputError(f"{dataset.name}: the fractions leave no training rows. Lower them.")
     splits = dataset.splits.copy()

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lnltk.artifacts import UNKNOWN, Artifact, Blobs, Checkpoint, Dataset, Kind, Labels, Mask, Split
-from lnltk.artifacts.container import FORMAT_VERSION
+from lnltk.artifacts.container import stated_version
 from lnltk.artifacts.details import PosteriorDetails
 from lnltk.files import PathLike
 
@@ -26,7 +26,7 @@ def inspect(path: PathLike) -> dict[str, Any]:
             contents = describe_labels(artifact)
     return {
         "kind": artifact.kind,
-        "format_version": FORMAT_VERSION,
+        "format_version": stated_version(path),
         "content_hash": artifact.content_hash,
         "rows": len(artifact.ids),
         "classes": list(artifact.classes),
@@ -59,6 +59,10 @@ def describe_dataset(dataset: Dataset) -> dict[str, Any]:
             "min": int(sizes.min()),
             "max": int(sizes.max()),
         }
+    if dataset.groups is not None:
+        summary["groups"] = len(np.unique(dataset.groups[dataset.train_rows]))
+    if dataset.probs is not None:
+        summary["probs"] = True
     if annotation.annotator_names:
         summary["annotators"] = len(annotation.annotator_names)
     if (truth := dataset.train_truth) is not None:

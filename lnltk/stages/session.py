@@ -60,6 +60,11 @@ class Session:
                 f"{dataset.name} has {_listed(refused)}, but {method_type.name} takes only "
                 f"{_listed(method_type.kinds)}. Choose another --method, such as ularef."
             )
+        if not dataset.has_inputs:
+            raise InputError(
+                f"{dataset.name} has no features or images to train on. Its labels can still be "
+                "judged, with `lnltk audit` or `lnltk detect --score posterior`."
+            )
         if dataset.features is not None and dataset.images is not None:
             raise InputError(
                 f"{dataset.name} has both columns and images. Run `lnltk embed` first."

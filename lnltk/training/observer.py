@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lnltk.artifacts import UNKNOWN, Dataset, Split
+from lnltk.artifacts import UNKNOWN, Annotation, Dataset, Split
 from lnltk.labels import metrics
 from lnltk.labels.detection import Detection
 from lnltk.training.input_format import InputFormat
@@ -18,6 +18,20 @@ from lnltk.training.inputs import Inputs
 from lnltk.training.world import World
 
 Classifier = Callable[[Tensor], Tensor]
+
+
+def detection_entries(
+    detection: Detection, annotation: Annotation, truth: np.ndarray | None
+) -> dict[str, Any]:
+    reliable = round(detection.reliable.sum().item() / len(detection.reliable))
+    entries: dict[str, Any] = {
+        "reliable_rows": reliable,
+        "unreliable_rows": len(annotation) - reliable,
+    }
+    if truth is not None:
+        scored = metrics.mask_metrics(detection.arrays(), annotation, truth)
+        entries |= {f"detection_{key}": scored[key] for key in ("f1", "auc") if key in scored}
+    return entries
 
 
 class Observer:
@@ -55,12 +69,7 @@ class Observer:
             self.note(label_accuracy=metrics.label_accuracy(probs.cpu().numpy(), self._truth))
 
     def detection(self, detection: Detection) -> None:
-        reliable = round(detection.reliable.sum().item() / len(detection.reliable))
-        self.note(reliable_rows=reliable, unreliable_rows=len(self._annotation) - reliable)
-        if self._truth is not None:
-            arrays = detection.arrays()
-            scored = metrics.mask_metrics(arrays, self._annotation, self._truth)
-            self.note(**{f"detection_{key}": scored[key] for key in ("f1", "auc") if key in scored})
+        self.note(**detection_entries(detection, self._annotation, self._truth))
 
     def pseudo_labels(self, rows: Tensor, classes: Tensor) -> None:
         guessed = classes.cpu().numpy()

@@ -1,6 +1,6 @@
 """report.html: one file that needs no network and runs no script."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
@@ -13,7 +13,11 @@ from lnltk.auditing.page import sections
 from lnltk.auditing.verdict import Verdict, percent
 
 
-def render_page(assessment: Assessment, verdict: Verdict, summary: Mapping[str, Any]) -> str:
+def render_page(
+    assessments: Sequence[Assessment], verdict: Verdict, summary: Mapping[str, Any]
+) -> str:
+    """The first assessment is of the training rows, and a second of the held-out ones."""
+    assessment, *held_out = assessments
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(lambda name: (files(__package__) / name).read_text("utf-8")),
         autoescape=True,
@@ -31,6 +35,7 @@ def render_page(assessment: Assessment, verdict: Verdict, summary: Mapping[str, 
         has_images=dataset.images is not None,
         unquoted=dataset.excerpt and len(dataset.preprocessing["columns"]) - len(dataset.excerpt),
         suspects=sections.suspects(assessment),
+        held_out=sections.suspects(held_out[0]) if held_out else sections.Listing([], 0),
         blanks=sections.blanks(assessment),
         classes=sections.classes(assessment),
         confusion=sections.confusion(assessment),

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from lnltk import limits
 from lnltk.artifacts import UNKNOWN, Annotation, Split
+from lnltk.artifacts.annotation import UNNAMED
 from lnltk.sources.arrays import row_numbers
 from lnltk.sources.findings import some
 from lnltk.sources.options import SourceOptions
@@ -62,13 +63,17 @@ def read_labelled(source: Any, options: SourceOptions) -> Labelled:
     if votes is not None:
         id_column, vote_id, annotator = _vote_columns(table, votes, id_column, labels, options)
         roles = roles | {annotator: "annotator"} if votes is table else {}
-    for column, role in ((id_column, "id"), (truth, "truth")):
-        if column is not None and roles.setdefault(column, role) != role and role == "id":
-            findings.problems.append(f"column {column!r} cannot be both the id and the label.")
+    group = table.select_one(options.group, "--group")
+    for column, role in ((id_column, "id"), (truth, "truth"), (group, "group")):
+        if column is not None and roles.setdefault(column, role) != role and role != "truth":
+            taken = "label" if roles[column] == "vote" else roles[column]
+            findings.problems.append(
+                f"column {column!r} cannot be both the {role} and the {taken}."
+            )
     if votes is None and _is_only_votes(table, labels):
         findings.problems.append(
-            "this looks like a row per vote, with nothing about the items. Give the items' table "
-            "as the source, and this file as --votes."
+            "this looks like a row per vote. Name the items' column with --id and the voters' with "
+            "--annotator, or give the items' table as the source and this file as --votes."
         )
     findings.stop_if_problems()
 
@@ -184,7 +189,7 @@ def _long_votes(
         )
     marked = given.single(classes, "a vote", findings)
     spellings, codes = distinct(votes.text(annotator_column))
-    names = {fold(each): tidy(each) or "(unnamed)" for each in sorted(spellings)}
+    names = {fold(each): tidy(each) or UNNAMED for each in sorted(spellings)}
     order = {key: place for place, key in enumerate(sorted(names))}
     annotators = np.array([order[fold(each)] for each in spellings])[codes]
     cast = np.flatnonzero((rows != UNKNOWN) & (marked != UNKNOWN))

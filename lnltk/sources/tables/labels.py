@@ -83,6 +83,8 @@ def class_list(
         implied |= doubtful - {"-1"}
     if options.minus_one == "class" or keys == {"-1", "1"}:
         doubtful -= {"-1"}
+    elif "-1" in doubtful and _are_rules(columns):
+        implied |= {"-1"}
     if implied := implied - blanks:
         findings.notes.append(f"Read the label {some(sorted(map(repr, implied)))} as a blank.")
     for key in sorted(doubtful - implied):
@@ -93,6 +95,13 @@ def class_list(
     classes = merge_spellings(counts, findings)
     _check_are_classes(classes, counts.total(), columns[0].name, findings)
     return classes
+
+
+def _are_rules(columns: list[LabelColumn]) -> bool:
+    """Whether several columns each give one class or -1, as labelling rules that abstain do."""
+    return sum(set(each.counts()) > {"-1"} and len(each.counts()) == 2 for each in columns) > max(
+        1, len(columns) / 2
+    )
 
 
 def _check_are_classes(classes: tuple[str, ...], marks: int, name: str, findings: Findings) -> None:

@@ -11,6 +11,7 @@ from lnltk.sources.options import COLUMN_OPTIONS, ROLES, SPELLING_OPTIONS, Sourc
 from lnltk.sources.tables.cells import Values, image_folder, read_cells, read_images
 from lnltk.sources.tables.formats import load_table
 from lnltk.sources.tables.labelled import read_ids, read_labelled
+from lnltk.sources.tables.leaks import leaking_columns, read_groups
 from lnltk.sources.tables.roles import assign_roles
 from lnltk.sources.tables.table import Table
 from lnltk.sources.unlabelled import unlabelled
@@ -36,6 +37,12 @@ def read_table(source: Any, options: SourceOptions) -> TableRows:
     image_column = next((name for name, role in roles.items() if role == "image"), None)
     images = None if image_column is None else read_images(table, image_column, folder)
     findings.stop_if_problems()
+    stated = table.select([each.rpartition("=")[0] for each in options.role], "--role")
+    leaks = leaking_columns(labelled, {k: v for k, v in roles.items() if k not in stated}, values)
+    if images is not None or values.keys() - leaks.keys():
+        roles |= leaks
+        values = {name: each for name, each in values.items() if name not in leaks}
+    group = next((name for name, role in roles.items() if role == "group"), None)
 
     dataset = Dataset(
         ids=labelled.ids,
@@ -44,7 +51,9 @@ def read_table(source: Any, options: SourceOptions) -> TableRows:
         annotation=labelled.annotation,
         true_labels=labelled.true_labels,
         images=images,
+        groups=None if group is None else read_groups(table, group),
         fingerprints=labelled.fingerprints(),
+        preprocessing={"source": "table", "roles": list(roles.items())},
         name=findings.name,
     )
     return TableRows(dataset, table, roles, values, habits)

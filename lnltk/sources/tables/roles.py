@@ -17,10 +17,11 @@ from lnltk.sources.tables.numbers import missing, parse_numbers
 from lnltk.sources.tables.table import TEXT, Table, distinct, matching
 
 LEFT_OUT = "left out: "
+AN_ID = LEFT_OUT + "an id"
+ID_WORDS = {"id", "uuid", "guid"}
 
 _SAMPLE = 2000
 _ENOUGH_ROWS = 20  # among fewer, a column looks like an id or the label by chance
-_ID_WORDS = {"id", "uuid", "guid"}
 _DATE_WORDS = {"date", "datetime", "timestamp", "stamp", "when", "created", "updated", "born"}
 _ID_NAMES = re.compile(r"index|idx|key|row|no|nr|num|rowid|row_(no|num|number)|index_level_\d")
 _TRUTH_NAMES = re.compile(
@@ -76,10 +77,10 @@ def _role(table: Table, column: str, folder: Path) -> str:
     if look_like_dates(sample).mean() >= 0.8:
         return "date"
     name = words(column) or [""]
-    if _ID_WORDS & {name[0], name[-1]}:
-        return LEFT_OUT + "an id" if variety > len(sample) / 2 else "category"
+    if ID_WORDS & {name[0], name[-1]}:
+        return AN_ID if variety > len(sample) / 2 else "category"
     if _ID_NAMES.fullmatch(plain(column)) and is_unique:
-        return LEFT_OUT + "an id"
+        return AN_ID
     numbers = parse_numbers(sample, ".")
     # Codes such as 00123 only look like numbers, and 1, 2, 3, 4+ are a few categories.
     are_codes = matching(sample, r"^0\d+$").any() and len(pc.utf8_length(sample).unique()) == 1
@@ -105,7 +106,7 @@ def _role_of_words(sample: pa.Array, variety: int) -> str:
     if length >= 1.5 and variety > max(_ENOUGH_ROWS, len(sample) / 2):
         return "text"
     if variety > 0.9 * len(sample) and len(sample) >= _ENOUGH_ROWS:
-        return LEFT_OUT + "an id"
+        return AN_ID
     return "category"
 
 

@@ -1,0 +1,24 @@
+"""Bring the tree of a file in an earlier format up to the present one."""
+
+from collections.abc import Callable
+from typing import Any
+
+Tree = dict[str, Any]
+
+
+def _from_version_1(tree: Tree) -> None:
+    if tree["kind"] == "dataset":
+        tree |= {"groups": None, "probs": None}
+    elif tree["kind"] == "mask" and tree["score"] == "posterior":
+        tree["details"] |= {"lean": None, "near_copies": 0, "giveaways": [], "flagged_without": 0}
+
+
+# The first step takes version 1 to version 2. A change of format adds one.
+_STEPS: tuple[Callable[[Tree], None], ...] = (_from_version_1,)
+FORMAT_VERSION = len(_STEPS) + 1
+
+
+def migrate(tree: Tree, version: int) -> Tree:
+    for step in _STEPS[version - 1 :]:
+        step(tree)
+    return tree

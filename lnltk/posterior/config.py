@@ -1,0 +1,67 @@
+"""The numbers that the estimate depends on. docs/posterior.md describes the steps.
+
+A pair named `..._between` is a ramp from not at all to fully, so that no verdict hangs on which
+side of a line a seed happens to fall.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Config:
+    # What can be afforded. These trade time against accuracy. Pairs are for small and large data.
+    small_rows: int = 5000
+    narrow_columns: int = 128  # trees need few columns, or few rows
+    search_columns: int = 64
+    ridge_columns: int = 1024
+    cell_rows: int = 300
+    probed_cells: int = 3
+    anchors: tuple[int, int] = (384, 640)
+    ridge_folds: tuple[int, int] = (20, 5)
+    forest_trees: int = 120
+    boosted_trees: int = 120
+    blend_cells: int = 100_000  # the blend has few parameters, so a sample fixes them
+
+    # How smooth the predictors are. Each comes both ways, and the blend chooses.
+    neighbour_counts: tuple[int, int] = (7, 20)
+    linear_penalties: tuple[float, float] = (0.01, 1.0)
+    kernel_penalties: tuple[float, float] = (0.3, 5.0)
+    kernel_widths: tuple[float, float] = (2.0, 0.4)
+    telling_importance: float = 2.5  # times the median column's
+    least_chance: float = 0.02  # a few dozen neighbours or trees cannot show a smaller one
+
+    # Near-copies lie before a gap that is both improbable and wide.
+    chance_of_gap: float = 0.002
+    least_gap: float = 4 / 3
+    least_items: int = 10  # to a class; a larger clump may be a kind of row, not one item
+
+    # Priors, in nats.
+    least_signal: float = 6.0  # features must explain this much before they judge anything
+    uneven_weights: float = 0.3  # or a handful of wrong labels would choose the blend
+    rare_rate: float = 0.02  # so few slips are in most data, and need no proof
+    rate_cost: float = 0.5  # of a higher rate, which is one more parameter
+    flow_cost: float = 1.5  # of each pair of classes that has an error rate of its own
+
+    # When doubt may be read as noise.
+    separated_between: tuple[float, float] = (0.7, 0.9)  # chance outcomes stay under 0.6
+    evident_between: tuple[float, float] = (0.15, 0.3)  # noise's share of all disagreement
+    separation_prior: float = 6.0  # nats in favour of a reading with clear-cut classes
+    separation_rows: float = 100.0  # how many rows' worth that belief weighs within a reading
+    embedding_columns: int = 64
+    twins_between: tuple[float, float] = (0.7, 0.85)  # Cohen's kappa of two disjoint fits
+    # Nats charged for each nat of doubt: where errors are evident; else if they fall evenly; else.
+    lean: float = 0.45
+    even_lean: float = 0.3
+    counted_lean: float = 0.12  # least, since free directions make confusable classes look wrong
+
+    # Verdicts.
+    least_class_rows: int = 5
+    giveaway_doubt: float = 0.4  # that a column which settles the label was made from it
+
+
+CONFIG = Config()
+
+
+def ramp(value: float, between: tuple[float, float]) -> float:
+    zero_at, one_at = between
+    return min(1.0, max(0.0, (value - zero_at) / (one_at - zero_at)))

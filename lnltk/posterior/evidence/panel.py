@@ -1,0 +1,116 @@
+"""The predictors that suit the data, and their estimates as terms for the blend."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lnltk.artifacts.clues import Clues
+from lnltk.posterior.config import CONFIG
+from lnltk.posterior.evidence import ridge
+from lnltk.posterior.evidence.base import Lessons, Predictor
+from lnltk.posterior.evidence.boosting import NATIVE_VALUES, boosted_trees
+from lnltk.posterior.evidence.categories import SameValue
+from lnltk.posterior.evidence.estimator import cross_validate
+from lnltk.posterior.evidence.forest import Forest
+from lnltk.posterior.evidence.neighbours import Neighbours
+from lnltk.posterior.geometry import centres, principal_components, sample_of
+from lnltk.posterior.space import Space
+
+
+@dataclass(eq=False)
+class Panel:
+    """The `settled` rows come first. They teach the predictors, and only the rest are judged."""
+
+    settled: Tensor  # (S, K) what is believed about them
+    predictors: list[Predictor]
+    supplied: list[Tensor]  # (N, K) probabilities from the user's own models
+    measured: float = 1.0  # how much of the evidence comes from measurements, not categories
+    linear: ridge.Ridge | None = None  # kept only for an embedding
+
+    @classmethod
+    def of(
+        cls, clues: Clues, space: Space | None, lessons: Lessons, settled: Tensor, estimator: Any
+    ) -> Self:
+        panel = cls(settled, [], [])
+        if clues.probs is not None:
+            panel.supplied.append(torch.from_numpy(clues.probs[clues.rows]).to(settled))
+        if space is not None:
+            panel._seat(clues, space, lessons)
+        if estimator is not None:
+            table = clues.read(np.arange(len(clues.rows)))
+            panel.supplied.append(cross_validate(estimator, table, lessons, len(table)).probs)
+        return panel
+
+    def terms(self, targets: Tensor) -> list[Tensor]:
+        """(N, K) scores for the judged rows, each scaled so that a row has about unit length.
+
+        Each predictor gives its estimates and their logarithm. With both, the blend can bend to
+        any calibration, so that only a real floor under a label's chance reads as noise.
+        """
+        targets = torch.cat([self.settled, targets])
+        shares, terms = targets.mean(0), []
+
+        def add(term: Tensor) -> None:
+            term = term[len(self.settled) :].nan_to_num(0)
+            term -= term.mean(1, keepdim=True)
+            terms.append(term.div_(term.norm() / len(term) ** 0.5 + 1e-4))
+
+        def add_both(estimates: list[Tensor], least: float) -> None:
+            for each in estimates:
+                add(each)
+            add((estimates[0] + shares).clamp_(0, 1).add_(least).div_(shares + least).log_())
+
+        for predictor in self.predictors:
+            add_both(list(predictor.predict(targets - shares)), CONFIG.least_chance)
+        for probs in self.supplied:
+            # These do resolve small chances, and the smallest rank the worst labels.
+            add_both([probs - shares], 1e-6)
+        return terms
+
+    def twins(self, targets: Tensor) -> tuple[Tensor, Tensor] | None:
+        """The judged rows' classes by two fits on disjoint rows, if the features are an embedding."""
+        if self.linear is None or len(self.linear.grams) < 3:
+            return None
+        targets = torch.cat([self.settled, targets])
+        shares = targets.mean(0)
+        first, second = (
+            (each + shares).argmax(1)[len(self.settled) :]
+            for each in self.linear.twins(targets - shares)
+        )
+        return first, second
+
+    def _seat(self, clues: Clues, space: Space, lessons: Lessons) -> None:
+        size, generator = int(not space.is_small), lessons.generator
+        folds = lessons.folds(CONFIG.ridge_folds[size])
+        points = principal_components(space.points, CONFIG.ridge_columns, generator)
+        anchors = (sample_of, centres)[size](points, CONFIG.anchors[size], generator)
+        linear, is_cheap = ridge.linear(points, folds), space.is_small or space.is_narrow
+        self.predictors += [Neighbours(space, lessons.groups), linear]
+        for width in CONFIG.kernel_widths if is_cheap else (1.0,):
+            self.predictors.append(ridge.kernel(points, folds, anchors, width, generator))
+        for values in space.categories.values():
+            if values.max() >= NATIVE_VALUES:
+                self.predictors.append(SameValue(values, folds))
+        if space.is_narrow and (boosted := boosted_trees(space, lessons)):
+            self.predictors.append(boosted)
+        importance = self._seat_forests(space.points, lessons, folds) if is_cheap else None
+        is_measured = space.is_measured.cpu().numpy().copy()
+        self.measured = float(np.average(is_measured, weights=importance))
+        for column in clues.columns:
+            is_measured[column.start : column.stop] &= column.role == "text"
+        self.linear = linear if is_measured.sum() >= CONFIG.embedding_columns else None
+
+    def _seat_forests(self, points: Tensor, lessons: Lessons, folds: list[Tensor]) -> np.ndarray:
+        """Returns each column's importance."""
+        forest = Forest(points, lessons, CONFIG.forest_trees)
+        self.predictors.append(forest)
+        # Columns that matter only together drown among many that do not matter at all.
+        if len(telling := forest.telling_columns()):
+            points = points[:, telling]
+            anchors = sample_of(points, CONFIG.anchors[0] // 3, lessons.generator)
+            self.predictors.append(Forest(points, lessons, CONFIG.forest_trees // 3))
+            self.predictors.append(ridge.kernel(points, folds, anchors, 1.0, lessons.generator))
+        return forest.importance + 1e-12

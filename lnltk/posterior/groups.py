@@ -1,0 +1,95 @@
+"""Which rows may not vouch for each other: stated groups, copies and near-copies."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lnltk.labels.leaks import shares_labels
+from lnltk.posterior.config import CONFIG
+from lnltk.posterior.geometry import draw
+from lnltk.posterior.space import Space, first_rows, numbered
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    numbers: Tensor  # (N,) each row is judged by the other groups' rows alone
+    weights: Tensor  # (N,) rows that were labelled once, together, count as one
+    near_copies: int  # rows that were found to resemble another too closely, without equalling it
+
+    @classmethod
+    def find(cls, space: Space | None, stated: Tensor | None, labels: Tensor) -> Self:
+        """`labels` is (N,), with UNKNOWN for a blank."""
+        alone = torch.arange(len(labels), device=labels.device)
+        clumps, near_copies = alone, 0
+        if space is not None:
+            clumps = _clumps(space, labels)
+            near_copies = int((_sizes(clumps) > _sizes(space.copies)).sum())
+        numbers = clumps if stated is None else _joined(clumps, numbered(stated))
+        is_labelled_once = shares_labels(numbers.cpu().numpy(), labels.cpu().numpy())
+        return cls(numbers, 1 / _sizes(numbers if is_labelled_once else clumps), near_copies)
+
+    def with_whole(self, others: Tensor) -> Tensor:
+        """(N,) these groups, joined so that each of the `others` lies within one."""
+        return _joined(self.numbers, others)
+
+    def deal(self, count: int, strata: Tensor, generator: torch.Generator) -> list[Tensor]:
+        """The rows of at most `count` folds, with groups whole and each stratum spread evenly."""
+        strata = strata[first_rows(self.numbers)]
+        shuffled = draw(len(strata), len(strata), generator, strata.device)
+        places = shuffled[strata[shuffled].argsort(stable=True)].argsort()
+        dealt = (places % count)[self.numbers]
+        return [(dealt == fold).nonzero()[:, 0] for fold in range(min(count, len(strata)))]
+
+
+def _clumps(space: Space, labels: Tensor) -> Tensor:
+    """(N,) a number that the rows of one item share: its copies, augmentations or frames."""
+    alone = torch.arange(len(labels), device=labels.device)
+    class_rows = _sizes(numbered(labels))
+
+    def items(clumps: Tensor, otherwise: Tensor) -> Tensor:
+        # A clump that is much of its class may be the class itself.
+        largest = torch.zeros_like(clumps).scatter_reduce(0, clumps, class_rows, "amax")[clumps]
+        is_item = _sizes(clumps) <= (largest / CONFIG.least_items).clamp_min(2)
+        clumps = numbered(torch.where(is_item, clumps, len(clumps) + otherwise))
+        # Where many rows coincide and their labels differ, each was labelled on its own.
+        is_rare = (_sizes(clumps) > _sizes(otherwise)).float().mean() < 1 / CONFIG.least_items
+        if is_rare or shares_labels(clumps.cpu().numpy(), labels.cpu().numpy()):
+            return clumps
+        return otherwise
+
+    return items(_closed_sets(space)[space.copies], items(space.copies, alone))
+
+
+def _closed_sets(space: Space) -> Tensor:
+    """(M,) a number shared by distinct rows that reach each other without crossing a gap."""
+    distances = space.distances
+    gaps = (distances[:, 1:] / distances[:, :-1].clamp_min(1e-12)).log().nan_to_num(0, 0, 0) / 2
+    # Among unrelated points in d dimensions, k times the k-th gap is exponential with mean 1 / d.
+    scaled = gaps * torch.arange(1, distances.shape[1], device=gaps.device)
+    is_gap = scaled > scaled.median() * -math.log2(CONFIG.chance_of_gap / gaps.shape[1])
+    is_gap &= gaps > math.log(CONFIG.least_gap)
+    radius = torch.where(is_gap, distances[:, 1:], 0).amax(1, keepdim=True)
+    is_near = distances < torch.where(radius > 0, radius, torch.inf)
+    return _components(len(distances), is_near.nonzero()[:, 0], space.neighbours[is_near], "strong")
+
+
+def _joined(first: Tensor, second: Tensor) -> Tensor:
+    """Groups that hold each of both kinds whole."""
+    return numbered(_components(2 * len(first), first, len(first) + second, "weak")[first])
+
+
+def _components(count: int, starts: Tensor, ends: Tensor, connection: str) -> Tensor:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    edges = starts.cpu().numpy(), ends.cpu().numpy()
+    graph = coo_array((np.ones(len(starts), bool), edges), shape=(count, count))
+    return torch.from_numpy(connected_components(graph, connection=connection)[1]).to(starts)
+
+
+def _sizes(groups: Tensor) -> Tensor:
+    return groups.bincount()[groups]

@@ -1,0 +1,1 @@
+"""How likely each row's marks are, for each class that it may truly have."""

@@ -1,0 +1,43 @@
+"""Labels, candidate sets and lone votes: each is wrong with odds that its true class sets."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from lnltk.artifacts.annotation import Annotation, Kind
+from lnltk.posterior.likelihood.base import Likelihood
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    single: Tensor  # (N, K) counts of labels and votes
+    sets: Tensor  # (N, K) bool; all false for a row that has no candidate set
+
+    @classmethod
+    def of(cls, annotation: Annotation, device: torch.device) -> Self:
+        counts = torch.from_numpy(annotation.matrix()).to(device)
+        is_set = torch.from_numpy(annotation.kinds == Kind.CANDIDATES).to(device)[:, None]
+        return cls(counts * ~is_set, (counts > 0) & is_set)
+
+    def take(self, rows: Tensor) -> Self:
+        return type(self)(self.single[rows], self.sets[rows])
+
+    def confusion(self, probs: Tensor) -> Tensor:
+        """(K, K) the expected counts of labels (columns) by true class (rows)."""
+        return probs.T @ self.single
+
+    def likelihood(self, directions: Tensor) -> Likelihood:
+        """`directions` (K, K) says where each class's wrong labels go, off its diagonal."""
+        fixed = self.single @ directions.clamp_min(1e-12).log().fill_diagonal_(0).T
+        marks = self.single.sum(1)
+        errors = marks[:, None] - self.single
+        if self.sets.any():
+            # Any set of its size is as likely as another, so a set says only "one of these".
+            sizes = self.sets.sum(1, keepdim=True)
+            peers = torch.where(self.sets, sizes, self.sets.shape[1] - sizes)
+            fixed -= peers.log() * (sizes > 0)
+            errors += ~self.sets & (sizes > 0)
+            marks += sizes[:, 0] > 0
+        return Likelihood(fixed, errors, marks)

@@ -1,0 +1,141 @@
+"""Votes: Dawid and Skene's model, with each annotator shrunk towards all of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lnltk.artifacts.annotation import UNKNOWN, UNNAMED, Annotation, Kind
+from lnltk.posterior.likelihood import counting
+from lnltk.posterior.likelihood.labels import Labels
+
+_CONFUSION_CELLS = 2_000_000  # past this, annotators differ in their rates only
+_ONE_SIDED_NATS = 7.0
+
+
+@dataclass(frozen=True, eq=False)
+class Skills:
+    """What the marks say, given a belief about the true classes."""
+
+    likelihood: Tensor  # (N, K) as a logarithm
+    transition: Tensor  # (K, K) over all annotators
+    quality: Tensor  # (A,) each annotator's expected share of right votes
+
+
+class Crowd:
+    """Source 0 gave the plain labels, and source a + 1 is annotator a."""
+
+    def __init__(self, annotation: Annotation, device: torch.device) -> None:
+        is_single = annotation.kinds[annotation.rows] != Kind.CANDIDATES
+        rows, classes = annotation.rows[is_single], annotation.classes[is_single].astype(np.int64)
+        sources = annotation.annotators[is_single].astype(np.int64) + 1
+        self.source_count = 1 + max(len(annotation.annotator_names), sources.max(initial=0))
+        is_rule = _votes_one_way(sources, classes, self.source_count)
+        weights = _weights(annotation, rows, classes, sources, is_rule)
+        self.rows, self.classes, self.sources, self.is_rule = (
+            torch.from_numpy(each).to(device) for each in (rows, classes, sources, is_rule)
+        )
+        self.weights = torch.from_numpy(weights).to(device, torch.float32)[:, None]
+        self.sets = Labels.of(annotation, device).sets
+
+    def skills(self, probs: Tensor) -> Skills:
+        class_count, beliefs = probs.shape[1], probs[self.rows]
+        by_rule = self.is_rule[self.sources]
+        counted = beliefs * ~by_rule[:, None]
+        pooled_rates, pooled_directions = counting.pooled(
+            _sums(counted, self.classes, class_count).T
+        )
+        right = beliefs.gather(1, self.classes[:, None])
+        wrong_by, right_by = _sums(
+            torch.cat([1 - right, right], 1), self.sources, self.source_count
+        ).T
+        usual = pooled_rates @ probs.mean(0)
+        source_rates = counting.shrunk_rates(wrong_by, right_by, usual)
+        rates = (pooled_rates.logit() + (source_rates.logit() - usual.logit())[:, None]).sigmoid()
+        if self.source_count * class_count**2 <= _CONFUSION_CELLS:
+            cells = self.sources * class_count + self.classes
+            own = _sums(counted, cells, self.source_count * class_count)
+            own = own.view(-1, class_count, class_count).mT
+            rates, directions = counting.shrunk(own, rates, pooled_directions)
+            towards = directions.mT[self.sources, self.classes]
+        else:
+            towards = pooled_directions.T[self.classes]
+        chances = (rates[self.sources] * towards).scatter(
+            1, self.classes[:, None], 1 - rates[self.sources, self.classes][:, None]
+        )
+        per_mark, silence = chances.clamp_min(1e-12).log(), probs.new_zeros(class_count)
+        if by_rule.any():
+            per_mark[by_rule], silence = self._rules(probs, by_rule)
+        likelihood = _sums(per_mark * self.weights, self.rows, len(probs)) + silence
+        likelihood -= 10 * (self.sets.any(1, keepdim=True) & ~self.sets)
+        transition = counting.transition(pooled_rates, pooled_directions)
+        return Skills(likelihood, transition, 1 - source_rates[1:])
+
+    def _rules(self, probs: Tensor, by_rule: Tensor) -> tuple[Tensor, Tensor]:
+        """What their votes say over their silence (M, K), and what all their silence says (K,)."""
+        sources = self.sources[by_rule].unique(return_inverse=True)[1]
+        votes = sources.bincount()[:, None]
+        fired = _sums(probs[self.rows[by_rule]], sources, len(votes))
+        # One row's worth of the rule's own overall rate keeps each chance off 0 and 1.
+        chances = (fired + (votes + 1) / (len(probs) + 2)) / (probs.sum(0) + 1)
+        chances = chances.clamp(1e-6, 1 - 1e-6)
+        weights = _sums(self.weights[by_rule], sources, len(votes)) / votes
+        return chances.logit()[sources], (weights * (-chances).log1p()).sum(0)
+
+
+def is_crowd(annotation: Annotation) -> bool:
+    """Whether so many rows have several votes that their agreement shows the error rates."""
+    votes = np.bincount(annotation.rows[annotation.annotators != UNKNOWN])
+    return bool(10 * (votes > 1).sum() > (annotation.kinds != Kind.BLANK).sum())
+
+
+def _votes_one_way(sources: np.ndarray, classes: np.ndarray, count: int) -> np.ndarray:
+    """(count,) whether a source gives one class only, more often than chance would have it.
+
+    Such a labelling rule says as much by abstaining as by voting.
+    """
+    pairs, sizes = np.unique(np.stack([sources, classes]), axis=1, return_counts=True)
+    surprise = -sizes * np.log(np.bincount(classes)[pairs[1]] / len(classes))
+    is_only = np.bincount(pairs[0], minlength=count)[pairs[0]] == 1
+    return np.isin(np.arange(count), pairs[0, is_only & (surprise > _ONE_SIDED_NATS)])
+
+
+def _weights(
+    annotation: Annotation,
+    rows: np.ndarray,
+    classes: np.ndarray,
+    sources: np.ndarray,
+    is_rule: np.ndarray,
+) -> np.ndarray:
+    """(M,) a row's votes share one voice if they come from one annotator, or from echoes.
+
+    Two annotators echo each other as far as they differ less than half as often as is usual.
+    """
+    from scipy.sparse import csr_array, eye_array
+
+    if not len(rows):
+        return np.ones(0)
+    count, ones = len(is_rule), np.ones(len(rows))
+    voted = csr_array((ones, (rows, sources)), (len(annotation), count))
+    cells = np.unique(rows * annotation.class_count + classes, return_inverse=True)[1]
+    chose = csr_array((ones, (cells, sources)), (cells.max() + 1, count))
+    shared = (voted.T @ voted).tocoo()
+    first, second, compared = shared.row, shared.col, shared.data
+    agreed, totals = (chose.T @ chose).tocsr()[first, second], np.bincount(sources)
+    # Rules for one class cannot differ by their votes, only by where they are silent.
+    are_rules = is_rule[first] & is_rule[second]
+    compared = np.where(are_rules, totals[first] + totals[second] - compared, compared)
+    is_pair = (first != second) & (is_rule[first] == is_rule[second])
+    usual = (compared - agreed)[is_pair].sum() / max(compared[is_pair].sum(), 1)
+    # Two more differences keep a short run of agreement from counting.
+    echo = is_pair * (1 - (compared - agreed + 2) / compared / (usual / 2 + 1e-9)).clip(min=0)
+    echoes = csr_array((echo, (first, second)), (count, count)) + eye_array(count)
+    echoes.eliminate_zeros()
+    voices = (voted @ echoes)[rows, sources]
+    is_unnamed = np.array([False, *(name == UNNAMED for name in annotation.annotator_names)])
+    return np.where(np.isin(sources, np.flatnonzero(is_unnamed)), 1, 1 / voices)
+
+
+def _sums(values: Tensor, index: Tensor, count: int) -> Tensor:
+    return values.new_zeros(count, values.shape[1]).index_add_(0, index, values)

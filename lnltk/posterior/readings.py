@@ -1,0 +1,161 @@
+"""Rival readings of the labels' disagreement with the evidence, each fitted by likelihood."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from lnltk.posterior.blend import LEAST_LOGIT, Blend, Freedom, Sample
+from lnltk.posterior.config import CONFIG
+from lnltk.posterior.likelihood import counting
+from lnltk.posterior.likelihood.labels import Labels
+
+_STEPS, _REFIT_STEPS = 30, 12
+_DOUBLINGS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """N rows' evidence beside their labels."""
+
+    terms: list[Tensor]
+    labels: Labels
+    log_shares: Tensor  # (K,)
+    weights: Tensor  # (N,)
+    sampled: Tensor  # the annotated rows that the blends are fitted on
+
+    @cached_property
+    def sample(self) -> Sample:
+        return Sample(self.terms, self.sampled, self.weights, self.log_shares)
+
+    @cached_property
+    def part(self) -> Self:
+        """The case of the sampled rows alone."""
+        rows = self.sampled
+        terms, labels = [term[rows] for term in self.terms], self.labels.take(rows)
+        return replace(self, terms=terms, labels=labels, weights=self.weights[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    blend: Blend
+    directions: Tensor  # (K, K) where each class's wrong labels go
+    freedom: Freedom
+    cost: float = 0.0  # nats that its freedom has to earn
+    loss: float = math.inf
+    is_counted: bool = False  # whether the directions follow the posterior
+
+    def fit(self, case: Case, steps: int = _STEPS) -> Self:
+        likelihood = case.part.labels.likelihood(self.directions)
+        blend, loss = case.sample.fit(self.blend, likelihood, self.freedom, steps)
+        return replace(self, blend=blend, loss=loss)
+
+    def refit(self, case: Case) -> Self:
+        """From where it stands, on new terms or with a new lean."""
+        if not self.is_counted:
+            return self.fit(case, _REFIT_STEPS)
+        directions = counting.pooled(case.labels.confusion(self.posterior(case)))[1]
+        return replace(self, directions=directions).fit(case, _REFIT_STEPS)
+
+    def leaning(self, lean: float) -> Self:
+        return replace(self, freedom=replace(self.freedom, lean=lean))
+
+    def logits(self, case: Case) -> Tensor:
+        return self.blend.logits(case.terms, case.log_shares)
+
+    def posterior(self, case: Case, cooling: float = 1.0) -> Tensor:
+        said = case.labels.likelihood(self.directions).at(self.blend.error_logits(case.log_shares))
+        return said.add_(self.logits(case)).div_(cooling).softmax(1)
+
+
+def flawless(case: Case) -> tuple[Reading, float]:
+    """No label is wrong. Also the nats by which the evidence then beats the class shares alone."""
+    class_count = len(case.log_shares)
+    directions = counting.even_directions(class_count, case.log_shares.device)
+    start = Reading(Blend.plain(len(case.terms), class_count), directions, Freedom())
+    said = case.part.labels.likelihood(directions).at(start.blend.error_logits(directions))
+    guessing = -float((said + case.log_shares).logsumexp(1) @ case.part.weights)
+    fitted = start.fit(case)
+    return fitted, guessing - fitted.loss
+
+
+def rivals(case: Case, plain: Reading) -> list[Reading]:
+    """Errors are rare; they fall evenly at any rate; and, if it seems so, some flow one way.
+
+    A blend can imitate errors by doubting, so each starts from the other end: sharp predictions,
+    and every disagreement an error.
+    """
+    confusion, start = _every_disagreement(case, plain)
+    rare = math.log(CONFIG.rare_rate / (1 - CONFIG.rare_rate))
+    readings = [
+        replace(plain, blend=start, freedom=Freedom(rare)),
+        replace(plain, blend=start, freedom=Freedom(_highest(case)), cost=CONFIG.rate_cost),
+    ]
+    readings += [_one_way(case, readings[1], flows) for flows in _likely_flows(confusion)]
+    return [each.fit(case) for each in readings]
+
+
+def counted(case: Case, plain: Reading) -> Reading:
+    """Every class has its own rate and directions. This also soaks up overlap."""
+    confusion, start = _every_disagreement(case, plain)
+    rates, directions = counting.pooled(confusion)
+    excess = rates.logit().cpu().numpy() - start.error_logit
+    freedom = Freedom(_highest(case), tuple(range(len(rates))))
+    reading = Reading(replace(start, excess=excess), directions, freedom, is_counted=True)
+    reading = reading.fit(case, _REFIT_STEPS).refit(case).refit(case)
+    errors = case.part.labels.confusion(reading.posterior(case.part)).fill_diagonal_(0)
+    return replace(reading, cost=CONFIG.flow_cost * float(errors.clamp(max=1).sum()))
+
+
+def _likely_flows(confusion: Tensor) -> Iterator[Tensor]:
+    """(K, K) counts of the two clearest flows, each alone, and of ever more of them together.
+
+    Overlapping classes are confused both ways. What flows one way only is a sign of errors.
+    """
+    errors = confusion.clone().fill_diagonal_(0)
+    clarity = ((errors - errors.T) / (errors + errors.T + 1).sqrt()).masked_fill(errors == 0, -1e9)
+    ranked = clarity.flatten().argsort(descending=True, stable=True)[: int(errors.count_nonzero())]
+    clear = int((clarity > 2).sum())
+    counts = {min(2**power, clear) for power in range(1, _DOUBLINGS)} - {0, 1}
+    for cells in [*ranked[:2, None], *(ranked[:count] for count in sorted(counts))]:
+        yield errors * errors.new_zeros(errors.numel()).index_fill_(0, cells, 1).view_as(errors)
+
+
+def _one_way(case: Case, even: Reading, flows: Tensor) -> Reading:
+    class_count, sizes = len(flows), _predicted(case, even).sum(0) + 1
+    errors = float(sizes.sum()) / (1 + math.exp(-even.blend.error_logit))
+    floor = max(errors - float(flows.sum()), 0.5) / float(sizes.sum())
+    rates = even.directions * floor + flows / sizes[:, None]
+    common = math.log(floor / (1 - floor))
+    excess = rates.sum(1).clamp(max=0.5 + floor).logit(1e-3).cpu().numpy() - common
+    sources = flows.any(1).cpu().numpy()
+    return Reading(
+        replace(even.blend, error_logit=common, excess=excess * sources),
+        rates / rates.sum(1, keepdim=True),
+        replace(even.freedom, own_rates=tuple(np.flatnonzero(sources).tolist())),
+        int(flows.count_nonzero()) * (CONFIG.flow_cost + math.log(class_count * (class_count - 1))),
+    )
+
+
+def _every_disagreement(case: Case, plain: Reading) -> tuple[Tensor, Blend]:
+    """The labels by predicted class (K, K), and a blend that takes all that differ for errors."""
+    confusion = case.labels.confusion(_predicted(case, plain))
+    rate = float(confusion.sum() - confusion.trace() + 0.5) / float(confusion.sum() + 50)
+    logit = min(max(math.log(rate / (1 - rate)), LEAST_LOGIT), _highest(case))
+    return confusion, replace(plain.blend, weights=2 * plain.blend.weights, error_logit=logit)
+
+
+def _predicted(case: Case, reading: Reading) -> Tensor:
+    predicted = one_hot(reading.logits(case).argmax(1), len(case.log_shares))
+    return predicted * case.labels.single.any(1, keepdim=True).to(torch.float32)
+
+
+def _highest(case: Case) -> float:
+    """The log odds of an error at which labels say nothing at all."""
+    return math.log(len(case.log_shares) - 1) - 0.05

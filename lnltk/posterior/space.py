@@ -1,0 +1,107 @@
+"""The rows as points: on one scale, with their categories and their neighbours."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lnltk.artifacts.clues import Clues, Column
+from lnltk.posterior.config import CONFIG
+from lnltk.posterior.geometry import asinh, draw, find_neighbours, principal_components
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """N rows, of which M are distinct. Only those are searched for neighbours."""
+
+    points: Tensor  # (N, D) centred; in half precision if there are very many
+    categories: dict[Column, Tensor]  # (N,) a number for each value of the column
+    is_measured: Tensor  # (D,) whether a feature takes many values
+    copies: Tensor  # (N,) each row's place among the distinct ones
+    distances: Tensor  # (M, C) squared, nearest first
+    neighbours: Tensor  # (M, C)
+
+    @classmethod
+    def of(cls, clues: Clues, generator: torch.Generator, device: torch.device) -> Self:
+        count = len(clues.rows)
+        sampled = draw(count, CONFIG.small_rows, generator, torch.device("cpu")).sort().values
+        sample = torch.from_numpy(clues.read(sampled.numpy())).to(device)
+        columns = [each for each in clues.columns if each.role == "category"]
+        scale = _Scale(sample, columns)
+        shape = count, sample.shape[1]
+        points = sample.new_empty(shape, dtype=storage_type(*shape))
+        spans = [slice(None), *(slice(each.start, each.stop) for each in columns)]
+        hashes, done = [], 0
+        for block in clues.blocks():
+            rows = torch.from_numpy(block).to(device)
+            hashes.append(torch.stack([_hash(rows[:, span]) for span in spans]))
+            points[done : done + len(rows)] = scale(rows)
+            done += len(rows)
+        copies, *codes = map(numbered, torch.cat(hashes, 1))
+        reduced = principal_components(points, CONFIG.search_columns, generator)
+        distinct = reduced[first_rows(copies)].float()
+        found = find_neighbours(distinct, CONFIG.neighbour_counts[-1], generator)
+        steps = (sample[:: len(sample) // 500 + 1].sort(0).values.diff(dim=0) != 0).sum(0)
+        return cls(points, dict(zip(columns, codes, strict=True)), steps > 10, copies, *found)
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.points) <= CONFIG.small_rows
+
+    @property
+    def is_narrow(self) -> bool:
+        """A category counts once, however many features stand for it."""
+        extra = sum(each.stop - each.start - 1 for each in self.categories)
+        return self.points.shape[1] - extra <= CONFIG.narrow_columns
+
+
+def storage_type(rows: int, columns: int) -> torch.dtype:
+    return torch.float16 if rows * columns > 2**26 else torch.float32
+
+
+def numbered(keys: Tensor) -> Tensor:
+    """Equal keys get equal numbers, from 0 up."""
+    return keys.unique(return_inverse=True)[1]
+
+
+def first_rows(groups: Tensor) -> Tensor:
+    """(G,) the first row of each of the groups 0 to G - 1."""
+    rows = torch.arange(len(groups), device=groups.device)
+    firsts = rows.new_zeros(int(groups.max()) + 1)
+    return firsts.scatter_reduce(0, groups, rows, "amin", include_self=False)
+
+
+class _Scale:
+    """Centres and scales each feature, with heavy tails drawn in."""
+
+    def __init__(self, sample: Tensor, categories: list[Column]) -> None:
+        self.median = sample.median(0).values
+        self.spread = 3 * (sample - self.median).abs().mean(0)
+        self.spread[self.spread == 0] = torch.inf
+        sample = self._squashed(sample)
+        self.mean, deviation = sample.mean(0), sample.std(0, correction=0)
+        # Unit variance would let a rare category outweigh every other column.
+        low, high = sample.amin(0), sample.amax(0)
+        is_binary = ((sample == low) | (sample == high)).all(0)
+        self.unit = torch.where(is_binary, (high - low) / 2, deviation)
+        self.unit[self.unit == 0] = 1
+        for column in categories:
+            # No category weighs more than one-hot features can, whatever its encoding.
+            span = slice(column.start, column.stop)
+            variance = (deviation[span] / self.unit[span]).square().sum()
+            self.unit[span] *= (variance / 4).clamp_min(1).sqrt()
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return self._squashed(rows).sub_(self.mean).div_(self.unit)
+
+    def _squashed(self, rows: Tensor) -> Tensor:
+        return asinh((rows - self.median).div_(self.spread).clamp_(-1e6, 1e6))
+
+
+def _hash(rows: Tensor) -> Tensor:
+    """(B,) 64 bits that equal rows share."""
+    factors = np.random.default_rng(0).integers(2**62, size=rows.shape[1])
+    bits = (rows + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
+    return (bits ^ (bits >> 16)).long().mul_(torch.from_numpy(factors).to(rows.device)).sum(1)
