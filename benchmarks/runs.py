@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from lnltk.artifacts import Checkpoint, Dataset, Split
+from lnltk.artifacts import Checkpoint, Dataset, Mask, Split
 from lnltk.stages.corrupt import corrupt
+from lnltk.stages.detect import detect
 from lnltk.stages.evaluate import evaluate
 from lnltk.stages.train import train
 
@@ -25,6 +26,13 @@ def scored(dataset: Dataset, **training: Any) -> Mapping[str, Any]:
         model = Path(folder, "model.h5")
         train(dataset, model, **training)
         return evaluate(dataset, model) | {"history": Checkpoint.load(model).history}
+
+
+def judged(dataset: Dataset, seed: int = 0) -> Mask:
+    """The mask that an audit would write."""
+    with tempfile.TemporaryDirectory() as folder:
+        detect(dataset, Path(folder, "mask.h5"), score="posterior", seed=seed)
+        return Mask.load(Path(folder, "mask.h5"))
 
 
 def keeping(dataset: Dataset, train_rows: np.ndarray) -> Dataset:

@@ -1,10 +1,8 @@
 """Finding flipped labels in tables of 150 to 2,000 rows, beside cleanlab."""
 
 import argparse
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,9 +11,8 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks import cleanlab_side
 from benchmarks.common import Table, f1
-from lnltk.artifacts import Mask
+from benchmarks.runs import judged
 from lnltk.sources import SourceOptions
-from lnltk.stages.detect import detect
 from lnltk.stages.ingest import read_dataset
 
 # In the last, only the first class is mislabelled, and always as the second.
@@ -63,9 +60,7 @@ def _outcomes(rng: np.random.Generator, rows: int) -> tuple[pd.DataFrame, np.nda
 def flags(frame: pd.DataFrame, labels: np.ndarray, seed: int) -> dict[str, np.ndarray]:
     frame = frame.rename(columns=lambda column: f"x{column}")
     dataset = read_dataset(frame.assign(label=labels), SourceOptions(label="label"))
-    with tempfile.TemporaryDirectory() as folder:
-        detect(dataset, Path(folder, "mask.h5"), score="posterior", seed=seed)
-        ours = ~Mask.load(Path(folder, "mask.h5")).reliable[0]
+    ours = ~judged(dataset, seed).reliable[0]
     encoded = pd.get_dummies(frame, dtype=float)
     features = StandardScaler().fit_transform(encoded.fillna(encoded.median()))
     return {"lnltk": ours} | cleanlab_side.flag(features, labels)

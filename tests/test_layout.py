@@ -80,7 +80,14 @@ def test_a_wrong_import_is_noticed(path, code):
 
 
 def test_the_posterior_knows_no_file_session_or_method():
-    allowed = "lnltk.posterior.", "lnltk.artifacts.annotation.", "lnltk.labels.neighbours."
+    modules = (
+        "posterior",
+        "artifacts.annotation",
+        "artifacts.clues",
+        "labels.neighbours",
+        "labels.leaks",
+    )
+    allowed = tuple(f"lnltk.{each}." for each in modules)
     trees = [tree for path, tree in SOURCES.items() if path.parts[0] == "posterior"]
     names = {".".join(name) for tree in trees for name in imports(tree) if name[0] == "lnltk"}
     assert {name for name in names if not name.startswith(allowed)} == set()

@@ -45,8 +45,8 @@ def audit(
     """Judge every training label, and train a model that allows for the wrong ones.
 
     `source` is anything that `ingest` takes or, with the labels in `y`, just the rows: an array, a
-    data frame or a list of texts. `options` are the fields of `SourceOptions`, such as `label`, `id`
-    and `probs`. With `out`, the review file, the report and the artifacts are left in that folder.
+    data frame or a list of texts. `options` are the fields of `SourceOptions`, such as `label` and
+    `probs`. With `out`, the review file, the report and the artifacts are left in that folder.
 
     Rows that share a value of `groups` never vouch for each other. `estimator`, a scikit-learn
     classifier, is cross-validated as further evidence. `held_out` also judges the validation and

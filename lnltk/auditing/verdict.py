@@ -12,7 +12,7 @@ from lnltk.sources.findings import IN_LABEL_ORDER, counted, some
 
 # Under this share of the gap between chance and full agreement, hard rows look like wrong ones.
 _WEAK_SIGNAL = 0.2
-_NOTABLE_LEAN = 0.1
+_NOTABLE_LEAN, _NOTABLE_SHARE = 0.1, 0.01
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _evidence(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[st
         yield from _no_evidence(dataset)
         return
     yield (
-        f"Wrong labels that the data can show: about {percent(summary['estimated_noise_rate'])}. "
+        f"Estimated share of visibly wrong labels: {percent(summary['estimated_noise_rate'])}. "
         "The true share may be much higher, since a mistake that is made consistently looks right."
     )
     if not dataset.has_inputs and dataset.probs is None:
@@ -124,7 +124,7 @@ def _related_rows(assessment: Assessment) -> Iterator[str]:
         groups = counted(len(np.unique(dataset.groups[dataset.train_rows])), "group")
         column = "".join(f" of {name}" for name, role in roles if role == "group")
         yield f"The rows form {groups}{column}. Each was judged by the other groups alone."
-    if near := assessment.details.near_copies:
+    if (near := assessment.details.near_copies) >= _NOTABLE_SHARE * len(assessment.labels):
         yield f"Near-copies, which did not vouch for each other: {counted(near, 'row')}."
     if ordered := [name for name, role in roles if role == IN_LABEL_ORDER]:
         yield (

@@ -18,16 +18,19 @@ class Config:
     probed_cells: int = 3
     anchors: tuple[int, int] = (384, 640)
     ridge_folds: tuple[int, int] = (20, 5)
-    forest_trees: int = 120
+    forest_trees: int = 120  # and up to three times as many on few rows, where they are cheap
     boosted_trees: int = 120
     blend_cells: int = 100_000  # the blend has few parameters, so a sample fixes them
+    confusion_cells: int = 2_000_000  # past this, annotators differ in their rates only
+    rounds: int = 4  # at most, of the predictors learning again from the posterior
+    vote_rounds: int = 20
 
     # How smooth the predictors are. Each comes both ways, and the blend chooses.
     neighbour_counts: tuple[int, int] = (7, 20)
     linear_penalties: tuple[float, float] = (0.01, 1.0)
     kernel_penalties: tuple[float, float] = (0.3, 5.0)
     kernel_widths: tuple[float, float] = (2.0, 0.4)
-    telling_importance: float = 2.5  # times the median column's
+    telling_importance: float = 2.5  # times that of the median column, and of the luckiest
     least_chance: float = 0.02  # a few dozen neighbours or trees cannot show a smaller one
 
     # Near-copies lie before a gap that is both improbable and wide.
@@ -35,18 +38,26 @@ class Config:
     least_gap: float = 4 / 3
     least_items: int = 10  # to a class; a larger clump may be a kind of row, not one item
 
-    # Priors, in nats.
-    least_signal: float = 6.0  # features must explain this much before they judge anything
+    # Votes echo each other as their disagreement falls this far under what is due.
+    echo_between: tuple[float, float] = (0.5, 0.2)
+    same_rule: float = 0.15  # the share of their rows on which two versions of a rule may differ
+
+    # Priors. Costs are in nats.
+    least_signal: float = 8.0  # what chance alone explains stays under this
     uneven_weights: float = 0.3  # or a handful of wrong labels would choose the blend
     rare_rate: float = 0.02  # so few slips are in most data, and need no proof
     rate_cost: float = 0.5  # of a higher rate, which is one more parameter
     flow_cost: float = 1.5  # of each pair of classes that has an error rate of its own
+    overlap_cost: float = 6.0  # of a one-way flow between classes that overlap, on top
+    usual_votes: float = 0.25  # added to each class, as a share of an average class's votes
 
     # When doubt may be read as noise.
-    separated_between: tuple[float, float] = (0.7, 0.9)  # chance outcomes stay under 0.6
+    separated_between: tuple[float, float] = (0.8, 0.95)  # 1 less the overlap, over guessing's
+    learnt_between: tuple[float, float] = (0.7, 0.8)  # the same; chance outcomes stay under 0.6
     evident_between: tuple[float, float] = (0.15, 0.3)  # noise's share of all disagreement
     separation_prior: float = 6.0  # nats in favour of a reading with clear-cut classes
     separation_rows: float = 100.0  # how many rows' worth that belief weighs within a reading
+    most_levels: int = 10  # a column with more values is a measurement
     embedding_columns: int = 64
     twins_between: tuple[float, float] = (0.7, 0.85)  # Cohen's kappa of two disjoint fits
     # Nats charged for each nat of doubt: where errors are evident; else if they fall evenly; else.

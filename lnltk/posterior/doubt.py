@@ -34,12 +34,17 @@ class Picture:
         return cls(rate, 1 - float(probs.amax(1).mean()), 1.001 - float(shares.max()))
 
     @property
+    def separation(self) -> float:
+        return 1 - self.overlap / self.guessing
+
+    @property
     def separated(self) -> float:
-        return ramp(1 - self.overlap / self.guessing, CONFIG.separated_between)
+        """From 0 to 1. Near the highest rate, labels cannot show how sharp the classes are."""
+        return ramp(self.separation, CONFIG.separated_between) * min(2 * self.informative, 1)
 
     @property
     def informative(self) -> float:
-        """Noisier labels say less, so they bear less leaning, and pin the classes down less."""
+        """Noisier labels say less, so they bear less leaning."""
         return ramp(self.rate, (self.guessing, 0))
 
     def evident(self, instability: float = 0.0) -> float:
@@ -66,11 +71,11 @@ def _by_likelihood(case: Case, readings: list[Reading], measured: float) -> Beli
     is hard to come by without errors. Categories make such steps by themselves.
     """
     pictures = [Picture.of(each, case) for each in readings]
-    clear_cut = [
-        measured * each.separated * each.evident() * min(2 * each.informative, 1)
-        for each in pictures
+    clear_cut = [measured * each.separated * each.evident() for each in pictures]
+    nats = [
+        -each.loss - each.cost - each.flows * CONFIG.overlap_cost * (1 - picture.separated)
+        for each, picture in zip(readings, pictures, strict=True)
     ]
-    nats = [-each.loss - each.cost for each in readings]
     chances = softmax(np.array(nats) + CONFIG.separation_prior * np.array(clear_cut))
     lean = min(CONFIG.separation_rows / float(case.weights.sum()), CONFIG.lean)
     return [
@@ -91,7 +96,7 @@ def _for_embedding(
     picture, even = Picture.of(dense, case), beliefs[1][1]
     evident = picture.evident(instability)
     earned = float(expit(even.loss + even.cost - dense.loss - dense.cost))
-    safe = trust * max(evident, min(2 * picture.separated, 1))
+    safe = trust * max(evident, ramp(picture.separation, CONFIG.learnt_between))
     for_dense = safe * max(evident, earned)
     lean = max(CONFIG.counted_lean, CONFIG.lean * evident) * picture.informative
     rest = [(chance * (1 - safe), reading) for chance, reading in beliefs]

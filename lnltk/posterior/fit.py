@@ -17,8 +17,6 @@ from lnltk.posterior.likelihood.labels import Labels
 from lnltk.posterior.likelihood.votes import Crowd, is_crowd
 from lnltk.posterior.readings import Case
 
-_ROUNDS, _CROWD_ROUNDS = 4, 20
-
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -35,7 +33,7 @@ def fit(
     """`given` (N, K) is each row's marks as shares, and the class shares for a blank."""
     log_shares = (given.mean(0) + 1e-6).log()
     if not (terms := panel.terms(given)):
-        probs = _among_votes(Crowd(annotation, given.device), log_shares, given, _CROWD_ROUNDS)
+        probs = _among_votes(Crowd(annotation, given.device), None, given, CONFIG.vote_rounds)
         return Fit(log_shares.expand_as(given), probs, 0.0, is_crowd(annotation))
     annotated = torch.from_numpy(annotation.kinds != Kind.BLANK).nonzero()[:, 0]
     limit = max(CONFIG.blend_cells // annotation.class_count, CONFIG.small_rows)
@@ -54,7 +52,7 @@ def fit(
     lean = sum(chance * each.freedom.lean for chance, each in beliefs) / CONFIG.lean
     # The predictors learn again from the posterior, as often as it has something new for them.
     news = float((probs - given).abs().sum(1).mean()) / 2
-    for _ in range(min(math.floor(2 * _ROUNDS * max(lean + 0.1, news)), _ROUNDS)):
+    for _ in range(min(math.floor(2 * CONFIG.rounds * max(lean + 0.1, news)), CONFIG.rounds)):
         case.terms.clear()  # two sets would not fit beside a large dataset
         case = replace(case, terms=panel.terms(probs))
         beliefs = [(chance, each.refit(case)) for chance, each in beliefs]
@@ -77,17 +75,18 @@ def _fit_crowd(
 ) -> tuple[Tensor, Tensor]:
     """The votes show their own error rates, so there are no readings to choose between."""
     blend = plain.blend
-    for _ in range(_ROUNDS):
+    for _ in range(CONFIG.rounds):
         said = Likelihood.known(crowd.skills(probs).likelihood[case.sampled])
         blend, _ = case.sample.fit(blend, said, Freedom(), steps=12)
         logits = blend.logits(case.terms, case.log_shares)
-        probs = _among_votes(crowd, logits, probs, _CROWD_ROUNDS // _ROUNDS)
+        probs = _among_votes(crowd, logits, probs, CONFIG.vote_rounds // CONFIG.rounds)
         case = replace(case, terms=panel.terms(probs))
     return logits, probs
 
 
-def _among_votes(crowd: Crowd, logits: Tensor, probs: Tensor, rounds: int) -> Tensor:
-    """Expectation-maximisation. The prior stays, or a rare class would draw in the disputed rows."""
+def _among_votes(crowd: Crowd, logits: Tensor | None, probs: Tensor, rounds: int) -> Tensor:
+    """Expectation-maximisation. Without `logits`, the class shares are estimated too."""
     for _ in range(rounds):
-        probs = (crowd.skills(probs).likelihood + logits).softmax(1)
+        prior = (probs.mean(0) + 1e-6).log() if logits is None else logits
+        probs = (crowd.skills(probs).likelihood + prior).softmax(1)
     return probs

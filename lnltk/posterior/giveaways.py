@@ -34,7 +34,7 @@ def find_giveaways(
 def with_second_opinion(
     posterior: Posterior, columns: tuple[Column, ...], without: Posterior
 ) -> Posterior:
-    """The data cannot say which it is, so rows that look wrong without them rank high, unflagged."""
+    """The data cannot say which, so rows that look wrong without them rank high, unflagged."""
     is_hidden = without.flagged & ~posterior.flagged
     share = is_hidden * torch.tensor(CONFIG.giveaway_doubt).to(posterior.p_wrong)
     # The noise rate stays as it is: it counts what can be seen, not what may be hidden.

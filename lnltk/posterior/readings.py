@@ -48,6 +48,7 @@ class Reading:
     directions: Tensor  # (K, K) where each class's wrong labels go
     freedom: Freedom
     cost: float = 0.0  # nats that its freedom has to earn
+    flows: int = 0  # pairs of classes with errors that go one way
     loss: float = math.inf
     is_counted: bool = False  # whether the directions follow the posterior
 
@@ -134,12 +135,13 @@ def _one_way(case: Case, even: Reading, flows: Tensor) -> Reading:
     rates = even.directions * floor + flows / sizes[:, None]
     common = math.log(floor / (1 - floor))
     excess = rates.sum(1).clamp(max=0.5 + floor).logit(1e-3).cpu().numpy() - common
-    sources = flows.any(1).cpu().numpy()
+    sources, count = flows.any(1).cpu().numpy(), int(flows.count_nonzero())
     return Reading(
         replace(even.blend, error_logit=common, excess=excess * sources),
         rates / rates.sum(1, keepdim=True),
         replace(even.freedom, own_rates=tuple(np.flatnonzero(sources).tolist())),
-        int(flows.count_nonzero()) * (CONFIG.flow_cost + math.log(class_count * (class_count - 1))),
+        count * (CONFIG.flow_cost + math.log(class_count * (class_count - 1))),
+        count,
     )
 
 

@@ -44,7 +44,8 @@ class Space:
         distinct = reduced[first_rows(copies)].float()
         found = find_neighbours(distinct, CONFIG.neighbour_counts[-1], generator)
         steps = (sample[:: len(sample) // 500 + 1].sort(0).values.diff(dim=0) != 0).sum(0)
-        return cls(points, dict(zip(columns, codes, strict=True)), steps > 10, copies, *found)
+        is_measured = steps > min(CONFIG.most_levels, count // 5)
+        return cls(points, dict(zip(columns, codes, strict=True)), is_measured, copies, *found)
 
     @property
     def is_small(self) -> bool:

@@ -94,6 +94,7 @@ def _from_table(
         problem = f"has no row for {some(lacking)}" if lacking else "has an id on several rows"
         problem = f"has ids that {dataset.name} lacks: {some(strays)}" if strays else problem
         raise InputError(
-            f"{table.findings.name} {problem}. Give each row once, and name the source's ids with --id."
+            f"{table.findings.name} {problem}. Give each row once, and name the source's ids "
+            "with --id."
         )
     return rows, values

@@ -12,6 +12,7 @@ from lnltk.artifacts.container import tree_hash
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "v1"
 EXPECTED = json.loads((FIXTURES / "expected.json").read_text(encoding="utf-8"))
+ADDED_SINCE = {"groups", "probs", "lean", "near_copies", "giveaways", "flagged_without"}
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +23,12 @@ def copies(tmp_path):
 @pytest.mark.parametrize("name", EXPECTED["hashes"])
 def test_nothing_is_lost_on_opening(lnltk, name):
     assert lnltk(f"inspect {name} --json").json["content_hash"] == EXPECTED["hashes"][name]
-    assert tree_hash(Artifact.load(name).to_tree()) == EXPECTED["hashes"][name]
+    tree = Artifact.load(name).to_tree()
+    for part in (tree, tree.get("details", {})):
+        for key in ADDED_SINCE & part.keys() - ({"probs"} if tree["kind"] != "dataset" else set()):
+            assert not part.pop(key)
+    assert tree_hash(tree) == EXPECTED["hashes"][name]
+    assert lnltk(f"inspect {name} --json").json["format_version"] == 1
 
 
 def test_the_model_predicts_as_it_did(lnltk):
@@ -46,3 +52,22 @@ def test_the_model_predicts_as_it_did(lnltk):
 def test_training_goes_on(lnltk, arguments):
     lnltk(f"train {arguments} -o model.h5")
     assert lnltk("inspect model.h5 --json").json["epoch"] == 4
+
+
+def test_an_audit_folder_applies_predicts_and_trains(lnltk):
+    lnltk("apply audited/source.csv audited/audit/review.csv -o corrected.csv")
+    assert Path("corrected.csv").read_bytes() == Path("audited/corrected.csv").read_bytes()
+    lnltk("predict audited/audit/model.h5 audited/source.csv -o p.csv")
+    assert pd.read_csv("p.csv")["label"].equals(pd.read_csv("audited/predictions.csv")["label"])
+    lnltk("train audited/audit/data.h5 --mask audited/audit/mask.h5 --epochs 2 -o masked.h5")
+    lnltk("train audited/audit/data.h5 --from audited/audit/model.h5 --epochs 41 -o longer.h5")
+    # The source, read anew, is still the dataset that the mask was made from.
+    lnltk("ingest audited/source.csv --id id -o data.h5")
+    lnltk("train data.h5 --method posterior --mask audited/audit/mask.h5 --epochs 2 -o again.h5")
+
+
+def test_an_audit_folder_keeps_its_decisions_through_a_new_audit(lnltk):
+    lnltk("audit audited/source.csv --id id -o audited/audit")
+    assert json.loads(Path("audited/audit/summary.json").read_text())["decisions_kept"] == 3
+    lnltk("apply audited/source.csv audited/audit/review.csv -o corrected.csv")
+    assert Path("corrected.csv").read_bytes() == Path("audited/corrected.csv").read_bytes()

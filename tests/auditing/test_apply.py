@@ -3,6 +3,7 @@
 import csv
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -40,17 +41,17 @@ def audit(source, suggest, review="audit/review.csv", **options):
     options = SourceOptions(**options)
     dataset = read_dataset(source, options)
     rows = np.arange(len(dataset.train_rows))
-    earlier = carry_decisions(Path(review), dataset) if Path(review).exists() else {}
-    sheet = Sheet.of(
-        dataset,
-        order=rows,
+    earlier = {}
+    if Path(review).exists():
+        earlier = carry_decisions(Path(review), dataset, dataset.train_rows)
+    assessment = SimpleNamespace(
+        dataset=dataset,
         suggested=np.full(len(rows), dataset.classes.index(suggest)),
         p_wrong=1 / (rows + 1),
         flagged=rows < 2,
         reasons=np.full(len(rows), "-reason", object),
-        options=options,
-        earlier=earlier,
     )
+    sheet = Sheet.of(dataset, [assessment], options, earlier)
     sheet.write(Path(review), home=Path(review).parent)
     return len(earlier)
 

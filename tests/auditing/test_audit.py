@@ -100,7 +100,7 @@ def test_clean_labels_and_the_caveat_on_test_rows(lnltk):
     table(noise=0)[0].to_csv("t.csv", index=False)
     printed = " ".join(lnltk("audit t.csv --id id -o out --test-fraction 0.25").out.split())
     assert (len(review()), flagged(), summary()["test_accuracy"]) == (90, set(), 1)
-    assert "None of the 90 labels looks wrong" in printed
+    assert "None of the 90 labels is flagged. That does not show that they are right." in printed
     assert "against their given labels" in printed
 
 

@@ -109,4 +109,4 @@ def test_with_nothing_flagged(report, gap, words):
     page = report(table(noise=0, gap=gap)[0], id="id")
     assert words in texts(page, "h1")[0]
     assert page.locator("#suspects, #confusion").count() == 0
-    assert ("estimated wrong" in texts(page, ".figures dt")) == (gap > 0)
+    assert ("visibly wrong" in texts(page, ".figures dt")) == (gap > 0)

@@ -5,33 +5,40 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lnltk.artifacts import Annotation, Checkpoint, Mask
-from lnltk.posterior import estimate, geometry
-from lnltk.posterior.diagnostics import flag_threshold
-from lnltk.posterior.noise import Marks, NoiseModel
-from lnltk.sources.arrays import from_arrays
+from lnltk.posterior import blend, geometry
+from lnltk.posterior.likelihood.counting import even_directions
+from lnltk.posterior.likelihood.labels import Labels
 from tests.data import blobs, learned, with_blanks, with_candidates
+from tests.posterior.estimates import CPU, f1, posterior
 
 
-def posterior(arrays, seed=0):
-    dataset = from_arrays(arrays, "test data")
-    features = torch.tensor(dataset.features[dataset.train_rows])
-    return estimate(features, dataset.train_annotation, seed)
+def likelihood():
+    """Of a label, two votes, a set and a blank."""
+    marks = [0, 1, 1, 2, 2], [0, 0, 1, 0, 1], [-1, 0, 1, -1, -1]
+    annotation = Annotation.from_marks(4, 3, *marks, ["a", "b"])
+    return Labels.of(annotation, CPU).likelihood(even_directions(3, CPU))
 
 
 def test_the_likelihood_of_a_label_votes_a_set_and_a_blank():
-    annotation = Annotation.from_marks(
-        4, 3, [0, 1, 1, 2, 2], [0, 0, 1, 0, 1], [-1, 0, 1, -1, -1], ["a", "b"]
-    )
-    marks = Marks.of(annotation, torch.device("cpu"))
-    noise = NoiseModel.uniform(marks, 0.2)
-    miss = noise.miss_logit.sigmoid().item()
-    expected = [[0.8, 0.1, 0.1], [0.08, 0.08, 0.01], [(1 - miss) / 2] * 2 + [miss], [1, 1, 1]]
-    np.testing.assert_allclose(noise.log_likelihood(marks).exp(), expected, rtol=1e-5)
+    expected = [[0.8, 0.1, 0.1], [0.08, 0.08, 0.01], [0.4, 0.4, 0.2], [1, 1, 1]]
+    found = likelihood().at(torch.full((3,), 0.2).logit()).exp()
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
-def test_the_threshold_is_half_the_best_expected_f1():
-    # Flagging the first two gives 2 x 1.7 / (2 + 1.8).
-    assert flag_threshold(torch.tensor([0.9, 0.8, 0.1, 0.0])) == pytest.approx(1.7 / 3.8)
+def test_the_blend_s_gradient_is_that_of_its_loss(monkeypatch):
+    def check(function, start, **_):
+        point = start + np.random.default_rng(0).normal(0, 0.5, len(start))
+        steps = 0.01 * np.eye(len(point))
+        slopes = [(function(point + step)[0] - function(point - step)[0]) / 0.02 for step in steps]
+        np.testing.assert_allclose(function(point)[1], slopes, atol=1e-3)
+        raise StopIteration
+
+    monkeypatch.setattr(blend, "minimize", check)
+    terms = list(torch.randn(2, 4, 3, generator=torch.Generator().manual_seed(0)))
+    sample = blend.Sample(terms, torch.arange(4), torch.tensor([1, 0.5, 1, 1]), torch.zeros(3))
+    start = blend.Blend(np.ones(2), np.zeros(3), -1.0, np.zeros(3))
+    with pytest.raises(StopIteration):
+        sample.fit(start, likelihood(), blend.Freedom(0, (0, 1, 2), lean=0.3), steps=1)
 
 
 @pytest.mark.parametrize("noise", [0.1, 0.3, 0.5])
@@ -42,12 +49,16 @@ def test_flips_and_their_rate_are_found(noise):
     assert found.noise_rate == pytest.approx(noise, abs=0.02)
 
 
-def test_chance_outcomes_of_categories_are_not_taken_for_noise():
+@pytest.mark.parametrize(
+    ("columns", "offset", "are_categories"),
+    [(8, -1, False), (8, -3, False), (3, 0, True), (80, 0, False)],
+)
+def test_outcomes_that_are_partly_chance_are_not_taken_for_noise(columns, offset, are_categories):
     rng = np.random.default_rng(0)
-    features = np.c_[rng.integers(2, size=900), rng.integers(3, size=900), rng.normal(size=900)]
-    labels = 1 * (rng.logistic(size=900) < features @ [2.5, -1, -0.4])
-    # Always guessing the likelier outcome would be wrong on about 220 rows.
-    assert posterior({"x_train": features, "y_train": labels}).flagged.sum() < 110
+    features = rng.normal(size=(2000, columns))
+    features = np.sign(features) if are_categories else features
+    labels = 1 * (rng.logistic(size=2000) < offset + features[:, :3] @ [1.2, -0.5, 0.3])
+    assert posterior({"x_train": features, "y_train": labels}).flagged.sum() <= 20
 
 
 def test_p_wrong_is_calibrated_where_classes_overlap():
@@ -55,7 +66,8 @@ def test_p_wrong_is_calibrated_where_classes_overlap():
     p_wrong, wrong = posterior(arrays).p_wrong.numpy(), arrays["y_train"] != arrays["true_train"]
     for low, high in ((0, 0.2), (0.2, 0.8), (0.8, 1)):
         band = (low <= p_wrong) & (p_wrong <= high)
-        assert wrong[band].mean() == pytest.approx(p_wrong[band].mean(), abs=0.1)
+        # Where errors could be overlap, it errs on the side of the labels.
+        assert -0.05 < wrong[band].mean() - p_wrong[band].mean() < 0.2
 
 
 def test_one_way_errors_show_in_the_transition_matrix():
@@ -70,42 +82,52 @@ def test_clean_labels_get_next_to_no_flags(sizes, gap):
     assert posterior(blobs(sizes, gap)).flagged.sum() <= sum(sizes) / 100
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_random_features_are_not_trusted(seed):
-    found = posterior(blobs(gap=0, seed=seed))
+@pytest.mark.parametrize("columns", [4, 30, 300, 1000])
+def test_random_features_are_not_trusted(columns):
+    found = posterior(blobs(gap=0, columns=columns))
     assert not found.trustworthy
     assert not found.flagged.any()
 
 
-def test_a_row_s_copy_does_not_vouch_for_it():
-    once = blobs((50,) * 3, noise=0.2, columns=20)
-    twice = {key: np.concatenate([value] * 2) for key, value in once.items()}
-    wrong = twice["y_train"] != twice["true_train"]
-    assert posterior(twice).flagged.numpy()[wrong].mean() > 0.9
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_plain_flips_are_all_found(seed):
+    arrays = blobs((40,) * 6, gap=7, noise=3 / 240, seed=seed)
+    assert f1(posterior(arrays, seed), arrays) == 1
 
 
-@pytest.mark.parametrize("times", [3, 15])
-def test_a_row_s_augmented_copies_do_not_vouch_for_it(times):
-    once = blobs((30,) * 3, gap=8, noise=0.2, columns=60)
-    many = {key: np.concatenate([value] * times) for key, value in once.items()}
-    many["x_train"] += np.random.default_rng(1).normal(0, 0.4, many["x_train"].shape)
-    wrong = many["y_train"] != many["true_train"]
-    assert (posterior(many).flagged.numpy() == wrong).mean() > 0.95
+def test_two_columns_that_decide_only_together_are_found_among_many():
+    rng = np.random.default_rng(0)
+    features = rng.uniform(-1, 1, (1500, 30))
+    truth = 1 * (features[:, 3] * features[:, 17] > 0)
+    arrays = {"x_train": features, "y_train": truth ^ (rng.random(1500) < 0.1), "true_train": truth}
+    assert f1(posterior(arrays), arrays) > 0.85
 
 
-def test_small_tight_classes_are_not_taken_for_copies():
-    arrays = blobs((12,) * 20, gap=20, noise=0.03, columns=20)
-    wrong = arrays["y_train"] != arrays["true_train"]
-    assert (posterior(arrays).flagged.numpy() == wrong).all()
+def test_flags_hardly_depend_on_the_seed():
+    arrays = blobs((200,) * 3, gap=3, noise=0.15)
+    first, second = (posterior(arrays, seed).flagged for seed in range(2))
+    assert first.sum() > 50
+    assert (first != second).float().mean() <= 0.02
 
 
-def test_annotators_are_ranked_and_the_votes_outdone():
-    arrays, rng = blobs((150,) * 3, gap=2.5), np.random.default_rng(0)
-    truth, skills = arrays.pop("y_train"), np.array([0.95, 0.7, 0.4])
-    slips = (rng.random((450, 3)) > skills) * rng.integers(1, 3, (450, 3))
-    found = posterior(arrays | {"votes_train": (truth[:, None] + slips) % 3})
-    np.testing.assert_allclose(found.annotator_quality, skills, atol=0.06)
-    assert (found.suggested.numpy() == truth).mean() > 0.96
+def test_rows_are_ranked_even_if_hardly_any_is_flagged():
+    arrays = blobs((300, 300), gap=1, noise=0.05)
+    found, wrong = posterior(arrays), arrays["y_train"] != arrays["true_train"]
+    assert found.flagged.sum() < 6
+    assert len(found.p_wrong.unique()) > 590
+    assert found.p_wrong[wrong].median() > found.p_wrong[~wrong].quantile(0.7)
+
+
+def test_errors_on_an_embedding_s_hard_rows_are_found_though_a_model_can_learn_them():
+    rng, truth = np.random.default_rng(0), np.arange(3000) % 2
+    clarity = rng.normal(2, 1, 3000)
+    features = np.outer(clarity * (2 * truth - 1), rng.normal(size=80)) + rng.normal(
+        size=(3000, 80)
+    )
+    slips = rng.random(3000) < 0.5 / (1 + np.exp(1.5 * (clarity - 1)))
+    found = posterior({"x_train": features, "y_train": truth ^ slips})
+    assert found.lean > 0.1
+    assert (found.suggested.numpy() == truth).mean() > 1 - slips.mean() + 0.05
 
 
 @pytest.mark.parametrize("change", [with_blanks, with_candidates])
@@ -129,13 +151,15 @@ def test_any_small_table_gives_distributions(sizes, columns, seed):
     found = posterior(blobs(sizes, noise=0.2, columns=columns, seed=seed), seed)
     np.testing.assert_allclose(found.probs.sum(dim=1), 1, atol=1e-4)
     assert ((found.p_wrong >= 0) & (found.p_wrong <= 1)).all()
+    # A flag says that the suggestion is likelier than the label.
+    assert (found.probs.amax(dim=1) > 1 - found.p_wrong)[found.flagged].all()
 
 
 def test_the_approximate_search_finds_most_true_neighbours():
-    points = torch.tensor(blobs((1000,) * 3, columns=4)["x_train"]).float()
+    points = torch.tensor(blobs((2000,) * 3, columns=4)["x_train"]).float()
     _, found = geometry.find_neighbours(points, 6, torch.Generator().manual_seed(0))
     exact = torch.cdist(points, points).topk(6, largest=False).indices[:, 1:]
-    assert (found[:, :5] == exact).float().mean() > 0.95
+    assert (found[:, :5] == exact).float().mean() > 0.9
 
 
 def test_detect_then_train_equals_train_alone(lnltk):

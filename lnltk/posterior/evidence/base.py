@@ -1,7 +1,7 @@
 """What every predictor is."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 from lnltk.artifacts.annotation import UNKNOWN
 from lnltk.posterior.geometry import draw
 from lnltk.posterior.groups import Groups
+from lnltk.posterior.space import first_rows
 
 
 class Predictor(Protocol):
@@ -50,6 +51,12 @@ class Lessons:
             rows = (self.labels.index_fill(0, held_out, UNKNOWN) != UNKNOWN).nonzero()[:, 0]
             if len(rows):
                 yield rows[draw(len(rows), most_rows, self.generator, rows.device)], held_out
+
+    def shuffled(self) -> "Lessons":
+        """Each group has another's label."""
+        firsts = first_rows(self.groups.numbers)
+        donors = firsts[draw(len(firsts), len(firsts), self.generator, firsts.device)]
+        return replace(self, labels=self.labels[donors][self.groups.numbers])
 
     def seed(self) -> int:
         return int(torch.randint(2**31, (), generator=self.generator))

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -37,7 +38,7 @@ class Forest:
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "The number of unique classes")
                     tree = model.fit(table[taught], labels[taught], check_input=False).tree_
-                self.importance += tree.compute_feature_importances()
+                self.importance += _importance(tree) / self.repeats
                 filled, reached = (
                     torch.from_numpy(tree.apply(table[each])).to(rows.device, torch.int32)
                     for each in (taught, asked)
@@ -50,7 +51,21 @@ class Forest:
             total.index_add_(0, held_out, mean_by(targets[rows], filled, node_count)[reached])
         yield total / self.repeats
 
-    def telling_columns(self) -> Tensor:
-        """The columns that stand far out from the rest, if any do."""
-        usual = np.median(self.importance[self.importance > 0]) if self.importance.any() else 0
-        return torch.from_numpy(np.flatnonzero(self.importance > CONFIG.telling_importance * usual))
+
+def telling_columns(forest: Forest, points: Tensor, lessons: Lessons) -> Tensor:
+    """The columns that stand far out, both from the rest and from any under shuffled labels.
+
+    They are chosen with every row's label in view, so a lucky column must not pass.
+    """
+    usual = np.median(forest.importance[forest.importance > 0]) if forest.importance.any() else 0
+    if forest.importance.max() > CONFIG.telling_importance * usual:
+        lucky = Forest(points, lessons.shuffled(), CONFIG.forest_trees // 8).importance.max()
+        usual = max(usual, lucky)
+    return torch.from_numpy(np.flatnonzero(forest.importance > CONFIG.telling_importance * usual))
+
+
+def _importance(tree: Any) -> np.ndarray:
+    """Each column's squared gains. Summed as they are, the many chance splits would swamp them."""
+    impurity, is_split = tree.impurity * tree.n_node_samples, tree.feature >= 0
+    gains = (impurity - impurity[tree.children_left] - impurity[tree.children_right])[is_split]
+    return np.bincount(tree.feature[is_split], gains**2, tree.n_features)

@@ -14,7 +14,7 @@ from lnltk.posterior.evidence.base import Lessons, Predictor
 from lnltk.posterior.evidence.boosting import NATIVE_VALUES, boosted_trees
 from lnltk.posterior.evidence.categories import SameValue
 from lnltk.posterior.evidence.estimator import cross_validate
-from lnltk.posterior.evidence.forest import Forest
+from lnltk.posterior.evidence.forest import Forest, telling_columns
 from lnltk.posterior.evidence.neighbours import Neighbours
 from lnltk.posterior.geometry import centres, principal_components, sample_of
 from lnltk.posterior.space import Space
@@ -71,7 +71,7 @@ class Panel:
         return terms
 
     def twins(self, targets: Tensor) -> tuple[Tensor, Tensor] | None:
-        """The judged rows' classes by two fits on disjoint rows, if the features are an embedding."""
+        """The judged rows' classes by two fits on disjoint rows; None but for an embedding."""
         if self.linear is None or len(self.linear.grams) < 3:
             return None
         targets = torch.cat([self.settled, targets])
@@ -105,12 +105,13 @@ class Panel:
 
     def _seat_forests(self, points: Tensor, lessons: Lessons, folds: list[Tensor]) -> np.ndarray:
         """Returns each column's importance."""
-        forest = Forest(points, lessons, CONFIG.forest_trees)
+        trees = round(CONFIG.forest_trees * np.clip(CONFIG.small_rows / 2 / len(points), 1, 3))
+        forest = Forest(points, lessons, trees)
         self.predictors.append(forest)
         # Columns that matter only together drown among many that do not matter at all.
-        if len(telling := forest.telling_columns()):
+        if len(telling := telling_columns(forest, points, lessons)):
             points = points[:, telling]
             anchors = sample_of(points, CONFIG.anchors[0] // 3, lessons.generator)
-            self.predictors.append(Forest(points, lessons, CONFIG.forest_trees // 3))
+            self.predictors.append(Forest(points, lessons, trees // 3))
             self.predictors.append(ridge.kernel(points, folds, anchors, 1.0, lessons.generator))
         return forest.importance + 1e-12

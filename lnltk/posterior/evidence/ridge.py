@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from lnltk.posterior.config import CONFIG
 from lnltk.posterior.geometry import BLOCK_ROWS, sample_of, squared_distances
@@ -18,12 +19,14 @@ class Ridge:
     ) -> None:
         """`columns_of` gives some rows' M columns, about centred; `penalties` is (P, M, M)."""
         dtype = storage_type(sum(map(len, folds)), penalties.shape[1])
-        self.penalties = penalties
+        # Each fold fits its own intercept. Were the rows only centred together, those taught would
+        # sum to minus those held out, and a close fit would give the latter's targets away.
+        self.penalties = pad(penalties, (0, 1, 0, 1))
         self.blocks: list[tuple[int, Tensor, Tensor]] = []  # a fold, some of its rows, and columns
-        self.grams = penalties.new_zeros(len(folds), *penalties.shape[1:])
+        self.grams = penalties.new_zeros(len(folds), *self.penalties.shape[1:])
         for fold, members in enumerate(folds):
             for rows in members.split(BLOCK_ROWS):
-                stored = columns_of(rows).to(dtype)
+                stored = pad(columns_of(rows).to(dtype), (0, 1), value=1)
                 self.blocks.append((fold, rows, stored))
                 block = stored.float()
                 self.grams[fold].addmm_(block.T, block)
@@ -43,11 +46,11 @@ class Ridge:
         yield from scores.unbind(1)
 
     def twins(self, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """Estimates for each row by two fits that share no row with each other, or with its fold."""
+        """Each row's estimates by two fits that share no row with each other or with its fold."""
         moments, folds = self._moments(targets), torch.arange(len(self.grams))
         side = (len(folds) - 1) // 2
         estimates = targets.new_zeros(2, *targets.shape)
-        # Each run of folds is the first twin of the fold before it, and the second of the one after.
+        # A run of folds is the first twin of the fold before it, and the second of the one after.
         for start in folds.tolist():
             taught = (start + folds[:side]) % len(folds)
             factor = self._factor(self.grams[taught].sum(0), self.penalties[-1] * side / len(folds))

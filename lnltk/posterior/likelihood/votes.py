@@ -6,12 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lnltk.artifacts.annotation import UNKNOWN, UNNAMED, Annotation, Kind
+from lnltk.artifacts.annotation import UNKNOWN, Annotation, Kind
+from lnltk.posterior.config import CONFIG
 from lnltk.posterior.likelihood import counting
+from lnltk.posterior.likelihood.echoes import vote_weights
 from lnltk.posterior.likelihood.labels import Labels
-
-_CONFUSION_CELLS = 2_000_000  # past this, annotators differ in their rates only
-_ONE_SIDED_NATS = 7.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,7 @@ class Crowd:
         sources = annotation.annotators[is_single].astype(np.int64) + 1
         self.source_count = 1 + max(len(annotation.annotator_names), sources.max(initial=0))
         is_rule = _votes_one_way(sources, classes, self.source_count)
-        weights = _weights(annotation, rows, classes, sources, is_rule)
+        weights = vote_weights(annotation, rows, classes, sources, is_rule)
         self.rows, self.classes, self.sources, self.is_rule = (
             torch.from_numpy(each).to(device) for each in (rows, classes, sources, is_rule)
         )
@@ -43,9 +42,7 @@ class Crowd:
         class_count, beliefs = probs.shape[1], probs[self.rows]
         by_rule = self.is_rule[self.sources]
         counted = beliefs * ~by_rule[:, None]
-        pooled_rates, pooled_directions = counting.pooled(
-            _sums(counted, self.classes, class_count).T
-        )
+        pooled_rates, pooled_directions = _pooled(_sums(counted, self.classes, class_count).T)
         right = beliefs.gather(1, self.classes[:, None])
         wrong_by, right_by = _sums(
             torch.cat([1 - right, right], 1), self.sources, self.source_count
@@ -53,7 +50,7 @@ class Crowd:
         usual = pooled_rates @ probs.mean(0)
         source_rates = counting.shrunk_rates(wrong_by, right_by, usual)
         rates = (pooled_rates.logit() + (source_rates.logit() - usual.logit())[:, None]).sigmoid()
-        if self.source_count * class_count**2 <= _CONFUSION_CELLS:
+        if self.source_count * class_count**2 <= CONFIG.confusion_cells:
             cells = self.sources * class_count + self.classes
             own = _sums(counted, cells, self.source_count * class_count)
             own = own.view(-1, class_count, class_count).mT
@@ -90,51 +87,28 @@ def is_crowd(annotation: Annotation) -> bool:
     return bool(10 * (votes > 1).sum() > (annotation.kinds != Kind.BLANK).sum())
 
 
+def _pooled(confusion: Tensor) -> tuple[Tensor, Tensor]:
+    """Each class starts with some votes of the usual quality, however many votes there are.
+
+    Otherwise a rare class becomes "the rows that are disputed", and draws them all in.
+    """
+    count, total = len(confusion), confusion.sum()
+    rate = 1 - confusion.trace() / total.clamp_min(1e-9)
+    usual = counting.transition(rate.expand(count), counting.even_directions(count, rate.device))
+    return counting.pooled(confusion + CONFIG.usual_votes * total / count * usual)
+
+
 def _votes_one_way(sources: np.ndarray, classes: np.ndarray, count: int) -> np.ndarray:
     """(count,) whether a source gives one class only, more often than chance would have it.
 
-    Such a labelling rule says as much by abstaining as by voting.
+    Such a labelling rule says as much by abstaining as by voting. A few such sources among very
+    many are idle workers instead, who were simply not shown the other rows.
     """
     pairs, sizes = np.unique(np.stack([sources, classes]), axis=1, return_counts=True)
     surprise = -sizes * np.log(np.bincount(classes)[pairs[1]] / len(classes))
     is_only = np.bincount(pairs[0], minlength=count)[pairs[0]] == 1
-    return np.isin(np.arange(count), pairs[0, is_only & (surprise > _ONE_SIDED_NATS)])
-
-
-def _weights(
-    annotation: Annotation,
-    rows: np.ndarray,
-    classes: np.ndarray,
-    sources: np.ndarray,
-    is_rule: np.ndarray,
-) -> np.ndarray:
-    """(M,) a row's votes share one voice if they come from one annotator, or from echoes.
-
-    Two annotators echo each other as far as they differ less than half as often as is usual.
-    """
-    from scipy.sparse import csr_array, eye_array
-
-    if not len(rows):
-        return np.ones(0)
-    count, ones = len(is_rule), np.ones(len(rows))
-    voted = csr_array((ones, (rows, sources)), (len(annotation), count))
-    cells = np.unique(rows * annotation.class_count + classes, return_inverse=True)[1]
-    chose = csr_array((ones, (cells, sources)), (cells.max() + 1, count))
-    shared = (voted.T @ voted).tocoo()
-    first, second, compared = shared.row, shared.col, shared.data
-    agreed, totals = (chose.T @ chose).tocsr()[first, second], np.bincount(sources)
-    # Rules for one class cannot differ by their votes, only by where they are silent.
-    are_rules = is_rule[first] & is_rule[second]
-    compared = np.where(are_rules, totals[first] + totals[second] - compared, compared)
-    is_pair = (first != second) & (is_rule[first] == is_rule[second])
-    usual = (compared - agreed)[is_pair].sum() / max(compared[is_pair].sum(), 1)
-    # Two more differences keep a short run of agreement from counting.
-    echo = is_pair * (1 - (compared - agreed + 2) / compared / (usual / 2 + 1e-9)).clip(min=0)
-    echoes = csr_array((echo, (first, second)), (count, count)) + eye_array(count)
-    echoes.eliminate_zeros()
-    voices = (voted @ echoes)[rows, sources]
-    is_unnamed = np.array([False, *(name == UNNAMED for name in annotation.annotator_names)])
-    return np.where(np.isin(sources, np.flatnonzero(is_unnamed)), 1, 1 / voices)
+    rules = pairs[0, is_only & (surprise > CONFIG.least_signal)]
+    return np.isin(np.arange(count), rules) & (10 * len(rules) >= len(np.unique(sources)))
 
 
 def _sums(values: Tensor, index: Tensor, count: int) -> Tensor:

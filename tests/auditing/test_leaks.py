@@ -1,0 +1,90 @@
+"""Groups and columns that would hide wrong labels, and what the verdict says of them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lnltk import audit, ingest
+from lnltk.artifacts import Dataset
+from tests.tables import table
+
+pytestmark = pytest.mark.usefixtures("brief_training")
+
+
+def f1(result, wrong):
+    return 2 * (result.flagged & wrong).sum() / (result.flagged.sum() + wrong.sum())
+
+
+def patients(column, names):
+    """Sixty of them, with ten rows each and one label. Nine have the wrong one."""
+    frame, truth = table((300, 300), noise=0, gap=4.0)
+    frame = frame.drop(columns="id").iloc[np.argsort(truth, kind="stable")]
+    patient = np.arange(600) // 10
+    wrong = patient % 7 == 0
+    labels = np.where((frame["label"] == "cat") ^ wrong, "cat", "dog")
+    order = np.random.default_rng(0).permutation(600)
+    return frame.assign(label=labels, **{column: names[patient]}).iloc[order], wrong[order]
+
+
+@pytest.mark.parametrize(
+    ("column", "names"),
+    [("patient_id", np.array([f"P{n}" for n in range(60)])), ("Subject", 100 + 3 * np.arange(60))],
+)
+def test_mislabelled_patients_are_found_without_being_told(column, names):
+    frame, wrong = patients(column, names)
+    result = audit(frame)
+    assert f1(result, wrong) > 0.8
+    assert f"60 groups of {column}" in repr(result)
+    assert len(result.predict(frame.drop(columns=[column, "label"]))) == 600
+
+
+def test_a_group_of_another_name_is_pointed_out_and_can_be_stated():
+    frame, wrong = patients("ward", np.array([f"W{n}" for n in range(60)]))
+    result = audit(frame)
+    assert not result.flagged.any()
+    assert "ward gives the label away" in repr(result)
+    assert f1(audit(frame, group="ward"), wrong) > 0.8
+    assert f1(audit(frame.drop(columns="ward"), groups=frame["ward"]), wrong) > 0.8
+
+
+def test_a_split_keeps_groups_whole(tmp_path):
+    frame, _ = patients("ward", np.arange(60))
+    ingest(frame, tmp_path / "d.h5", group="ward", test_fraction=0.21, val_fraction=0.1)
+    splits = Dataset.load(tmp_path / "d.h5").splits
+    assert np.bincount(splits).tolist() == [410, 60, 130]
+    assert (pd.Series(splits).groupby(frame["ward"].to_numpy()).nunique() == 1).all()
+
+
+@pytest.mark.parametrize("kind", ["date", "shuffled date", "seconds"])
+def test_the_time_of_an_export_in_label_order_is_left_out(kind):
+    frame, truth = table((100,) * 3, noise=0.15)
+    frame = frame.assign(truth=truth).sort_values("label")
+    seconds = 1_700_000_000 + np.cumsum(np.random.default_rng(0).integers(5, 90, 300))
+    frame["exported"] = seconds if kind == "seconds" else pd.to_datetime(seconds, unit="s")
+    frame = frame.sample(frac=1, random_state=0) if kind == "shuffled date" else frame
+    result = audit(frame, id="id", truth="truth")
+    assert result.summary["f1"] > 0.9
+    assert "wrong ones too: exported" in repr(result)
+    kept = audit(frame, id="id", role={"exported": "number" if kind == "seconds" else "date"})
+    assert "exported gives the label away" in repr(kept)
+
+
+def test_a_column_made_from_the_label_never_gets_a_clean_bill():
+    frame, truth = table((100,) * 3, noise=0.1)
+    frame["shelf"] = frame["label"].str[0] + np.random.default_rng(0).choice(["1", "2"], 300)
+    result = audit(frame, id="id")
+    assert result.verdict.outcome == "unknown"
+    assert "shelf gives the label away. Without it, " in repr(result)
+    assert (frame["label"] != truth)[result.review.index[:30]].sum() >= 28
+
+
+def test_right_labels_that_a_category_of_many_values_sets_are_left_alone(monkeypatch):
+    monkeypatch.undo()  # this one needs the whole training
+    rng = np.random.default_rng(0)
+    vendor, classes = rng.integers(300, size=2400), rng.integers(3, size=300)
+    looks = np.where(rng.random(300) < 0.15, (classes + 1) % 3, classes)
+    frame = pd.DataFrame(rng.normal(size=(2400, 3)) + 4 * np.eye(3)[looks[vendor]]).add_prefix("x")
+    frame = frame.assign(vendor=[f"v{each}" for each in vendor], label=classes[vendor])
+    result = audit(frame, test_fraction=0.1)
+    assert result.summary["flagged"] <= 10
+    assert result.summary["test_accuracy"] > 0.93

@@ -1,0 +1,51 @@
+"""Rows that were labelled together must not vouch for each other."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lnltk.posterior.groups import Groups
+from tests.data import blobs
+from tests.posterior.estimates import f1, posterior
+
+
+def test_a_row_s_copy_does_not_vouch_for_it():
+    once = blobs((50,) * 3, noise=0.2, columns=20)
+    twice = {key: np.concatenate([value] * 2) for key, value in once.items()}
+    wrong = twice["y_train"] != twice["true_train"]
+    assert posterior(twice).flagged.numpy()[wrong].mean() > 0.9
+
+
+@pytest.mark.parametrize("times", [3, 15, 30])
+def test_a_row_s_augmented_copies_do_not_vouch_for_it(times):
+    once = blobs((30,) * 3, gap=8, noise=0.2, columns=60)
+    many = {key: np.concatenate([value] * times) for key, value in once.items()}
+    many["x_train"] += np.random.default_rng(1).normal(0, 0.4, many["x_train"].shape)
+    wrong = many["y_train"] != many["true_train"]
+    assert (posterior(many).flagged.numpy() == wrong).mean() > 0.95
+
+
+def test_small_tight_classes_are_not_taken_for_copies():
+    arrays = blobs((12,) * 20, gap=20, noise=0.03, columns=20)
+    wrong = arrays["y_train"] != arrays["true_train"]
+    assert (posterior(arrays).flagged.numpy() == wrong).all()
+
+
+def test_stated_groups_do_not_vouch_for_their_own_rows():
+    once, rng = blobs((40, 40), gap=5, noise=0.15), np.random.default_rng(0)
+    many = {key: np.repeat(value, 10, axis=0) for key, value in once.items() if "train" in key}
+    # Each group has a signature, which a predictor could learn its label by.
+    signatures = np.repeat(rng.normal(size=(80, 6)), 10, axis=0)
+    many["x_train"] = np.c_[many["x_train"] + rng.normal(size=(800, 8)), signatures]
+    assert f1(posterior(many), many) < 0.5
+    assert f1(posterior(many | {"groups_train": np.arange(800) // 10}), many) > 0.8
+
+
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=40), st.integers(2, 6))
+def test_folds_hold_every_row_once_and_every_group_whole(groups, count):
+    stated, labels = torch.tensor(groups), torch.arange(len(groups)) % 2
+    folds = Groups.find(None, stated, labels).deal(count, labels, torch.Generator().manual_seed(0))
+    assert sorted(torch.cat(folds).tolist()) == list(range(len(groups)))
+    assert sum(len(stated[rows].unique()) for rows in folds) == len(set(groups))

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+from lnltk.artifacts import Annotation
+from lnltk.artifacts.clues import Clues
+from lnltk.posterior import estimate
+from tests.data import blobs
+from tests.posterior.estimates import CPU, posterior
+
+TRUTH = np.arange(900) % 3
+
+
+def cast(*skills, seed=0):
+    rng, shape = np.random.default_rng(seed), (len(TRUTH), len(skills))
+    return (TRUTH[:, None] + (rng.random(shape) > skills) * rng.integers(1, 3, shape)) % 3
+
+
+def accuracy(votes):
+    return (posterior({"votes_train": votes}).suggested.numpy() == TRUTH).mean()
+
+
+def majority(votes):
+    return (Annotation.from_votes(votes, 3).labels() == TRUTH).mean()
+
+
+def test_annotators_are_ranked_and_the_votes_outdone():
+    arrays, rng = blobs((150,) * 3, gap=2.5), np.random.default_rng(0)
+    truth, skills = arrays.pop("y_train"), np.array([0.95, 0.7, 0.4])
+    slips = (rng.random((450, 3)) > skills) * rng.integers(1, 3, (450, 3))
+    found = posterior(arrays | {"votes_train": (truth[:, None] + slips) % 3})
+    np.testing.assert_allclose(found.annotator_quality, skills, atol=0.06)
+    assert (found.suggested.numpy() == truth).mean() > 0.96
+
+
+def test_votes_alone_show_each_annotator_s_quality():
+    skills = [0.5, 0.55, 0.6, 0.7, 0.95]
+    votes = cast(*skills)
+    found = posterior({"votes_train": votes})
+    np.testing.assert_allclose(found.annotator_quality, skills, atol=0.05)
+    assert accuracy(votes) > majority(votes) + 0.05
+
+
+@pytest.mark.parametrize("copied", [1, 0.9])
+def test_annotators_who_err_together_do_not_outvote_the_rest(copied):
+    votes, rng = cast(0.6, 0.8, 0.8, 0.8), np.random.default_rng(1)
+    echoes = np.where(rng.random((900, 4)) < copied, votes[:, :1], cast(*[0.6] * 4, seed=2))
+    crowded = np.c_[votes, echoes]
+    assert majority(crowded) < 0.75
+    assert accuracy(crowded) > accuracy(votes) - 0.04
+
+
+def test_an_annotator_who_votes_twice_has_one_voice():
+    once = Annotation.from_votes(cast(0.6, 0.8, 0.8), 3)
+    times = np.where(once.annotators == 0, 4, 1)
+    marks = (np.repeat(each, times) for each in (once.rows, once.classes, once.annotators))
+    again = Annotation.from_marks(900, 3, *marks, once.annotator_names)
+    found = [estimate(Clues(np.arange(900)), each, 0, CPU).suggested for each in (once, again)]
+    assert (found[0] == found[1]).float().mean() > 0.97
+
+
+def test_a_rule_s_silence_counts_against_its_class():
+    rng, own = np.random.default_rng(0), np.arange(9) % 3
+    fires = rng.random((900, 9)) < np.where(TRUTH[:, None] == own, [0.9, 0.4, 0.4] * 3, 0.08)
+    votes = np.where(fires, own, -1)
+    assert accuracy(votes) > majority(votes) + 0.03
+
+
+def test_lone_votes_cannot_judge_each_other():
+    votes = np.where(np.arange(900)[:, None] % 4 == np.arange(4), cast(*[0.8] * 4), -1)
+    found = posterior({"votes_train": votes})
+    assert not found.trustworthy
+    assert not found.flagged.any()
