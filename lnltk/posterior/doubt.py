@@ -25,27 +25,19 @@ class Picture:
     rate: float  # the share of wrong labels
     overlap: float  # the share of rows whose true class the evidence would miss
     guessing: float  # the same for always guessing the commonest class
+    informative: float  # 1 for flawless labels, and 0 at the rate where they say nothing
 
     @classmethod
     def of(cls, reading: Reading, case: Case) -> Self:
         probs = reading.logits(case.part).softmax(1)
         shares = probs.mean(0)
         rate = float(shares @ reading.blend.error_logits(shares).sigmoid())
-        return cls(rate, 1 - float(probs.amax(1).mean()), 1.001 - float(shares.max()))
+        overlap, guessing = 1 - float(probs.amax(1).mean()), 1.001 - float(shares.max())
+        return cls(rate, overlap, guessing, ramp(rate, (1 - 1 / len(shares), 0)))
 
-    @property
-    def separation(self) -> float:
-        return 1 - self.overlap / self.guessing
-
-    @property
-    def separated(self) -> float:
+    def separated(self, between: tuple[float, float]) -> float:
         """From 0 to 1. Near the highest rate, labels cannot show how sharp the classes are."""
-        return ramp(self.separation, CONFIG.separated_between) * min(2 * self.informative, 1)
-
-    @property
-    def informative(self) -> float:
-        """Noisier labels say less, so they bear less leaning."""
-        return ramp(self.rate, (self.guessing, 0))
+        return ramp(1 - self.overlap / self.guessing, between) * min(2 * self.informative, 1) ** 2
 
     def evident(self, instability: float = 0.0) -> float:
         """Whether errors, more than anything else, make the labels differ from the evidence."""
@@ -70,18 +62,17 @@ def _by_likelihood(case: Case, readings: list[Reading], measured: float) -> Beli
     A chance outcome drifts with a measurement, so a level floor on both sides of a sharp boundary
     is hard to come by without errors. Categories make such steps by themselves.
     """
-    pictures = [Picture.of(each, case) for each in readings]
-    clear_cut = [measured * each.separated * each.evident() for each in pictures]
-    nats = [
-        -each.loss - each.cost - each.flows * CONFIG.overlap_cost * (1 - picture.separated)
-        for each, picture in zip(readings, pictures, strict=True)
-    ]
-    chances = softmax(np.array(nats) + CONFIG.separation_prior * np.array(clear_cut))
-    lean = min(CONFIG.separation_rows / float(case.weights.sum()), CONFIG.lean)
-    return [
-        (chance, reading.leaning(lean * share))
-        for chance, reading, share in zip(chances.tolist(), readings, clear_cut, strict=True)
-    ]
+    most_lean = min(CONFIG.separation_rows / float(case.weights.sum()), CONFIG.lean)
+    nats, leaning = [], []
+    for reading in readings:
+        picture = Picture.of(reading, case)
+        shown, clear_cut = measured * picture.evident(), picture.separated(CONFIG.clear_cut_between)
+        bonus = CONFIG.separation_prior * shown * picture.separated(CONFIG.distinct_between)
+        cost = reading.cost + reading.flows * CONFIG.overlap_cost * (1 - clear_cut)
+        cost += CONFIG.category_cost * (1 - measured) * picture.rate
+        nats.append(bonus - cost - reading.loss)
+        leaning.append(reading.leaning(most_lean * shown * clear_cut))
+    return list(zip(softmax(nats).tolist(), leaning, strict=True))
 
 
 def _for_embedding(
@@ -95,8 +86,8 @@ def _for_embedding(
     """
     picture, even = Picture.of(dense, case), beliefs[1][1]
     evident = picture.evident(instability)
-    earned = float(expit(even.loss + even.cost - dense.loss - dense.cost))
-    safe = trust * max(evident, ramp(picture.separation, CONFIG.learnt_between))
+    earned = float(expit(even.loss - dense.loss - dense.cost))
+    safe = trust * max(evident, picture.separated(CONFIG.distinct_between))
     for_dense = safe * max(evident, earned)
     lean = max(CONFIG.counted_lean, CONFIG.lean * evident) * picture.informative
     rest = [(chance * (1 - safe), reading) for chance, reading in beliefs]

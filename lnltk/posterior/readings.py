@@ -96,7 +96,7 @@ def rivals(case: Case, plain: Reading) -> list[Reading]:
     rare = math.log(CONFIG.rare_rate / (1 - CONFIG.rare_rate))
     readings = [
         replace(plain, blend=start, freedom=Freedom(rare)),
-        replace(plain, blend=start, freedom=Freedom(_highest(case)), cost=CONFIG.rate_cost),
+        replace(plain, blend=start, freedom=Freedom(_highest(case))),
     ]
     readings += [_one_way(case, readings[1], flows) for flows in _likely_flows(confusion)]
     return [each.fit(case) for each in readings]
