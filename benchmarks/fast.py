@@ -19,8 +19,8 @@ METHODS = {
     "relabel": ["--method", "relabel"],
     "ularef": ["--method", "ularef"],
     "ularef-unenhanced": ["--method", "ularef", "--set", "enhanced_share=0"],
-    "dividemix": ["--method", "dividemix"],
-    "unbiased": ["--method", "unbiased"],
+    "dividemix": ["--method", "dividemix", "--set", "warmup_epochs=10"],
+    "unbiased": ["--method", "unbiased", "--set", "warmup_epochs=10"],
 }
 LABELS = ["symmetric50", "worst", "clean"]
 _SHARED = ["--arch", "fastnet", "--epochs", 20, "--set", "mirror=true"]
