@@ -17,6 +17,7 @@ class Config:
     cell_rows: int = 300
     probed_cells: int = 3
     anchors: tuple[int, int] = (384, 640)
+    anchors_per_class: int = 12  # with many classes, up to twice as many
     ridge_folds: tuple[int, int] = (20, 5)
     forest_trees: int = 120  # and up to three times as many on few rows, where they are cheap
     boosted_trees: int = 120
@@ -61,10 +62,11 @@ class Config:
     most_levels: int = 10  # a column with more values is a measurement
     embedding_columns: int = 64
     twins_between: tuple[float, float] = (0.7, 0.85)  # Cohen's kappa of two disjoint fits
-    # Nats charged for each nat of doubt: where errors are evident; else if they fall evenly; else.
-    lean: float = 0.45
-    even_lean: float = 0.3
-    counted_lean: float = 0.12  # least, since free directions make confusable classes look wrong
+    # Nats charged for each nat of doubt. Errors may be...
+    lean: float = 0.45  # evident, and follow the features
+    even_lean: float = 0.3  # not evident, and taken to fall evenly, which costs them dear
+    counted_lean: float = 0.12  # not evident, and free to follow the confusable classes
+    firming_lean: float = 0.08  # evident, and fall at random
 
     # Verdicts.
     least_class_rows: int = 5

@@ -7,6 +7,8 @@ from torch import Tensor
 
 from lnltk.artifacts.annotation import UNKNOWN, Annotation, Kind
 from lnltk.posterior.fit import Fit
+from lnltk.posterior.likelihood import counting
+from lnltk.posterior.likelihood.labels import Labels
 from lnltk.posterior.likelihood.votes import Crowd
 from lnltk.posterior.result import Posterior
 
@@ -31,7 +33,10 @@ def decide(
 
     predicted, annotated_count = fitted.logits.argmax(1), max(1, int(annotated.sum()))
     agrees = claimed.gather(1, predicted[:, None])[:, 0]
-    skills = Crowd(annotation, given.device).skills(probs)
+    confusion = Labels.of(annotation, given.device).confusion(probs)
+    quality = probs.new_zeros(0)
+    if annotation.annotator_names:
+        quality = Crowd(annotation, given.device).skills(probs).quality
     return Posterior(
         probs=probs,
         p_wrong=p_wrong,
@@ -40,8 +45,8 @@ def decide(
         suggested=(probs + claimed * _TIE).argmax(1),
         predicted=predicted,
         noise_rate=float(p_wrong.sum()) / annotated_count,
-        transition=skills.transition,
-        annotator_quality=skills.quality,
+        transition=counting.transition(*counting.pooled(confusion)),
+        annotator_quality=quality,
         trustworthy=fitted.trustworthy,
         signal=math.sqrt(2 * max(fitted.signal, 0)),
         agreement=int(agrees[annotated].sum()) / annotated_count,

@@ -4,7 +4,7 @@ Overlapping classes with right labels and separate classes with wrong ones can l
 The likelihood decides where it can. Two kinds of data make it safe to go further.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -50,7 +50,9 @@ def weigh(
 ) -> Beliefs:
     """Each reading that is worth keeping, with its chance, and with the lean that it may take."""
     beliefs = _by_likelihood(case, rivals(case, plain), measured)
-    if twins is not None and (trust := ramp(_kappa(*twins), CONFIG.twins_between)):
+    if twins is not None:
+        beliefs = _firmed(case, beliefs)
+    if twins is not None and (trust := stability(twins)):
         instability = 2 * float((twins[0] != twins[1]).float().mean())
         beliefs = _for_embedding(case, beliefs, counted(case, plain), trust, instability)
     return [(chance, reading) for chance, reading in beliefs if chance > 0.01]
@@ -75,6 +77,14 @@ def _by_likelihood(case: Case, readings: list[Reading], measured: float) -> Beli
     return list(zip(softmax(nats).tolist(), leaning, strict=True))
 
 
+def _firmed(case: Case, beliefs: Beliefs) -> Beliefs:
+    """Once an embedding's many errors are beyond doubt, a light lean undoes the blur they cause."""
+    margin = beliefs[0][1].loss - beliefs[1][1].loss
+    certain = ramp(margin, (CONFIG.least_signal, 2 * CONFIG.least_signal))
+    lean = certain * CONFIG.firming_lean * Picture.of(beliefs[1][1], case).informative
+    return [(chance, each.leaning(max(lean, each.freedom.lean))) for chance, each in beliefs]
+
+
 def _for_embedding(
     case: Case, beliefs: Beliefs, dense: Reading, trust: float, instability: float
 ) -> Beliefs:
@@ -84,18 +94,24 @@ def _for_embedding(
     may take any direction only where they are evident; otherwise confusable classes would pass
     for them.
     """
-    picture, even = Picture.of(dense, case), beliefs[1][1]
-    evident = picture.evident(instability)
-    earned = float(expit(even.loss - dense.loss - dense.cost))
-    safe = trust * max(evident, picture.separated(CONFIG.distinct_between))
-    for_dense = safe * max(evident, earned)
+    even = beliefs[1][1]
+    picture, at_random = Picture.of(dense, case), Picture.of(even, case)
+    # Errors that fall at random cannot be imitated, and the likelihood has found them all.
+    evident = replace(picture, rate=max(picture.rate - at_random.rate, 0)).evident(instability)
+    distinct = picture.separated(CONFIG.distinct_between) * (1 - at_random.evident())
+    safe = trust * max(evident, distinct)
+    for_dense = safe * max(evident, float(expit(even.loss - dense.loss - dense.cost)))
     lean = max(CONFIG.counted_lean, CONFIG.lean * evident) * picture.informative
-    rest = [(chance * (1 - safe), reading) for chance, reading in beliefs]
     return [
-        *rest,
+        *((chance * (1 - safe), reading) for chance, reading in beliefs),
         (safe - for_dense, even.leaning(CONFIG.even_lean)),
         (for_dense, dense.leaning(lean)),
     ]
+
+
+def stability(twins: tuple[Tensor, Tensor] | None) -> float:
+    """From 0 to 1: how well two fits to an embedding agree. Anything else has no twins, and 0."""
+    return 0.0 if twins is None else ramp(_kappa(*twins), CONFIG.twins_between)
 
 
 def _kappa(first: Tensor, second: Tensor) -> float:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from lnltk.artifacts.annotation import Annotation, Kind
 from lnltk.posterior import doubt, readings
-from lnltk.posterior.blend import Freedom
+from lnltk.posterior.blend import Blend, Freedom
 from lnltk.posterior.config import CONFIG
 from lnltk.posterior.evidence.panel import Panel
 from lnltk.posterior.geometry import draw
@@ -42,8 +42,9 @@ def fit(
     del terms
     plain, signal = readings.flawless(case)
     if is_crowd(annotation):
+        lean = doubt.stability(panel.twins(given))
         crowd = Crowd(annotation, given.device)
-        return Fit(*_fit_crowd(panel, case, plain, crowd, given), signal, True)
+        return Fit(*_fit_crowd(panel, case, plain.blend, crowd, given, lean), signal, True, lean)
     if signal < CONFIG.least_signal:
         return Fit(plain.logits(case), plain.posterior(case), signal, False)
 
@@ -71,13 +72,12 @@ def _mixed(beliefs: doubt.Beliefs, case: Case, cooled: bool = False) -> Tensor:
 
 
 def _fit_crowd(
-    panel: Panel, case: Case, plain: readings.Reading, crowd: Crowd, probs: Tensor
+    panel: Panel, case: Case, blend: Blend, crowd: Crowd, probs: Tensor, lean: float
 ) -> tuple[Tensor, Tensor]:
     """The votes show their own error rates, so there are no readings to choose between."""
-    blend = plain.blend
     for _ in range(CONFIG.rounds):
         said = Likelihood.known(crowd.skills(probs).likelihood[case.sampled])
-        blend, _ = case.sample.fit(blend, said, Freedom(), steps=12)
+        blend, _ = case.sample.fit(blend, said, Freedom(lean=lean * CONFIG.even_lean), steps=12)
         logits = blend.logits(case.terms, case.log_shares)
         probs = _among_votes(crowd, logits, probs, CONFIG.vote_rounds // CONFIG.rounds)
         case = replace(case, terms=panel.terms(probs))

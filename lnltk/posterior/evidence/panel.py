@@ -86,7 +86,9 @@ class Panel:
         size, generator = int(not space.is_small), lessons.generator
         folds = lessons.folds(CONFIG.ridge_folds[size])
         points = principal_components(space.points, CONFIG.ridge_columns, generator)
-        anchors = (sample_of, centres)[size](points, CONFIG.anchors[size], generator)
+        least = CONFIG.anchors[size]
+        count = min(max(CONFIG.anchors_per_class * lessons.class_count, least), 2 * least)
+        anchors = (sample_of if space.is_small else centres)(points, count, generator)
         linear, is_cheap = ridge.linear(points, folds), space.is_small or space.is_narrow
         self.predictors += [Neighbours(space, lessons.groups), linear]
         for width in CONFIG.kernel_widths if is_cheap else (1.0,):

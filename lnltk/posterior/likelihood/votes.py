@@ -18,7 +18,6 @@ class Skills:
     """What the marks say, given a belief about the true classes."""
 
     likelihood: Tensor  # (N, K) as a logarithm
-    transition: Tensor  # (K, K) over all annotators
     quality: Tensor  # (A,) each annotator's expected share of right votes
 
 
@@ -66,8 +65,7 @@ class Crowd:
             per_mark[by_rule], silence = self._rules(probs, by_rule)
         likelihood = _sums(per_mark * self.weights, self.rows, len(probs)) + silence
         likelihood -= 10 * (self.sets.any(1, keepdim=True) & ~self.sets)
-        transition = counting.transition(pooled_rates, pooled_directions)
-        return Skills(likelihood, transition, 1 - source_rates[1:])
+        return Skills(likelihood, 1 - source_rates[1:])
 
     def _rules(self, probs: Tensor, by_rule: Tensor) -> tuple[Tensor, Tensor]:
         """What their votes say over their silence (M, K), and what all their silence says (K,)."""
