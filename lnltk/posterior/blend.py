@@ -48,6 +48,7 @@ class Freedom:
     """What a fit may change about the errors, and which way it leans."""
 
     highest_logit: float = LEAST_LOGIT
+    lowest_logit: float = LEAST_LOGIT
     own_rates: tuple[int, ...] = ()  # the classes that may have an excess
     lean: float = 0.0  # nats charged for each nat of doubt in a row's prediction
 
@@ -96,7 +97,7 @@ class Sample:
             return (loss - np.log(rate)) / total, (gradient + by_prior) / total
 
         bounds = [(0, np.inf)] * len(start.weights) + [(-np.inf, np.inf)] * classes
-        bounds.append((LEAST_LOGIT, freedom.highest_logit))
+        bounds.append((freedom.lowest_logit, freedom.highest_logit))
         bounds += [(-9, 9) if each in freedom.own_rates else (0, 0) for each in range(classes)]
         # On so little work, threads would only spin against torch's.
         with _THREADS.limit(limits=1):
@@ -117,7 +118,7 @@ def _prior(weights: np.ndarray, biases: np.ndarray, excess: np.ndarray) -> tuple
     """Gaussian penalties and their gradient. Only `uneven_weights` is more than a light tether."""
     uneven = weights - weights.mean()
     pulls = np.r_[
-        2 * CONFIG.uneven_weights * uneven + weights.sum() / 200, biases, 0, excess / 3**2
+        2 * CONFIG.uneven_weights * uneven + weights.sum() / 1000, biases, 0, excess / 3**2
     ]
     return float(pulls @ np.r_[weights, biases, 0, excess]) / 2, pulls
 

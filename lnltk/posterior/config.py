@@ -47,7 +47,7 @@ class Config:
     least_signal: float = 8.0  # what chance alone explains stays under this
     uneven_weights: float = 0.3  # or a handful of wrong labels would choose the blend
     rare_rate: float = 0.04  # so few slips are in most data, and need no proof
-    category_cost: float = 8.0  # times a rate, where categories and not measurements show it
+    category_cost: float = 16.0  # times a rate, where categories and not measurements show it
     flow_cost: float = 1.5  # of each pair of classes that has an error rate of its own
     overlap_cost: float = 4.0  # of a one-way flow between classes that overlap, on top
     usual_votes: float = 0.25  # added to each class, as a share of an average class's votes
@@ -57,7 +57,7 @@ class Config:
     distinct_between: tuple[float, float] = (0.7, 0.8)  # outcomes that are partly chance stay under
     clear_cut_between: tuple[float, float] = (0.8, 0.95)
     evident_between: tuple[float, float] = (0.15, 0.3)  # noise's share of all disagreement
-    separation_prior: float = 6.0  # nats in favour of a reading with clear-cut classes
+    separation_prior: float = 5.0  # nats in favour of distinct classes; again if clear-cut
     separation_rows: float = 100.0  # how many rows' worth that belief weighs within a reading
     most_levels: int = 10  # a column with more values is a measurement
     embedding_columns: int = 64

@@ -7,7 +7,6 @@ The likelihood decides where it can. Two kinds of data make it safe to go furthe
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
 import torch
 from scipy.special import expit, softmax
 from torch import Tensor
@@ -69,11 +68,12 @@ def _by_likelihood(case: Case, readings: list[Reading], measured: float) -> Beli
     for reading in readings:
         picture = Picture.of(reading, case)
         shown, clear_cut = measured * picture.evident(), picture.separated(CONFIG.clear_cut_between)
-        bonus = CONFIG.separation_prior * shown * picture.separated(CONFIG.distinct_between)
+        distinct = picture.separated(CONFIG.distinct_between)
+        bonus = CONFIG.separation_prior * shown * (distinct + clear_cut)
         cost = reading.cost + reading.flows * CONFIG.overlap_cost * (1 - clear_cut)
         cost += CONFIG.category_cost * (1 - measured) * picture.rate
         nats.append(bonus - cost - reading.loss)
-        leaning.append(reading.leaning(most_lean * shown * clear_cut))
+        leaning.append(reading.leaning(most_lean * shown * max(clear_cut, distinct / 2)))
     return list(zip(softmax(nats).tolist(), leaning, strict=True))
 
 

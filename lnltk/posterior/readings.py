@@ -60,7 +60,9 @@ class Reading:
     def refit(self, case: Case) -> Self:
         """From where it stands, on new terms or with a new lean."""
         if not self.is_counted:
-            return self.fit(case, _REFIT_STEPS)
+            # Terms that were learnt from this reading can imitate its errors all the better.
+            freedom = replace(self.freedom, lowest_logit=self.blend.error_logit)
+            return replace(self, freedom=freedom).fit(case, _REFIT_STEPS)
         directions = counting.pooled(case.labels.confusion(self.posterior(case)))[1]
         return replace(self, directions=directions).fit(case, _REFIT_STEPS)
 
@@ -87,27 +89,23 @@ def flawless(case: Case) -> tuple[Reading, float]:
 
 
 def rivals(case: Case, plain: Reading) -> list[Reading]:
-    """Errors are rare; they fall evenly at any rate; and, if it seems so, some flow one way.
+    """Errors are rare; they fall evenly; every disagreement is one; or some flow one way.
 
-    A blend can imitate errors by doubting, so each starts from the other end: sharp predictions,
-    and every disagreement an error.
+    A blend can imitate errors by doubting, so the fits start from the third, which has no doubt.
     """
-    confusion, start = _every_disagreement(case, plain)
-    rare = math.log(CONFIG.rare_rate / (1 - CONFIG.rare_rate))
-    readings = [
-        replace(plain, blend=start, freedom=Freedom(rare)),
-        replace(plain, blend=start, freedom=Freedom(_highest(case))),
-    ]
-    readings += [_one_way(case, readings[1], flows) for flows in _likely_flows(confusion)]
-    return [each.fit(case) for each in readings]
+    confusion, top = _every_disagreement(case, plain)
+    rare = replace(top, freedom=Freedom(math.log(CONFIG.rare_rate / (1 - CONFIG.rare_rate))))
+    even = replace(top, freedom=Freedom(_highest(case)))
+    one_way = [_one_way(case, even, flows) for flows in _likely_flows(confusion)]
+    return [each.fit(case) for each in (rare, even, top, *one_way)]
 
 
 def counted(case: Case, plain: Reading) -> Reading:
     """Every class has its own rate and directions. This also soaks up overlap."""
-    confusion, start = _every_disagreement(case, plain)
-    rates, directions = counting.pooled(confusion)
+    confusion, top = _every_disagreement(case, plain)
+    start, (rates, directions) = top.blend, counting.pooled(confusion)
     excess = rates.logit().cpu().numpy() - start.error_logit
-    freedom = Freedom(_highest(case), tuple(range(len(rates))))
+    freedom = Freedom(_highest(case), own_rates=tuple(range(len(rates))))
     reading = Reading(replace(start, excess=excess), directions, freedom, is_counted=True)
     reading = reading.fit(case, _REFIT_STEPS).refit(case).refit(case)
     errors = case.part.labels.confusion(reading.posterior(case.part)).fill_diagonal_(0)
@@ -145,12 +143,14 @@ def _one_way(case: Case, even: Reading, flows: Tensor) -> Reading:
     )
 
 
-def _every_disagreement(case: Case, plain: Reading) -> tuple[Tensor, Blend]:
-    """The labels by predicted class (K, K), and a blend that takes all that differ for errors."""
+def _every_disagreement(case: Case, plain: Reading) -> tuple[Tensor, Reading]:
+    """The labels by predicted class (K, K), and the reading that takes all that differ for errors."""
     confusion = case.labels.confusion(_predicted(case, plain))
     rate = float(confusion.sum() - confusion.trace() + 0.5) / float(confusion.sum() + 50)
     logit = min(max(math.log(rate / (1 - rate)), LEAST_LOGIT), _highest(case))
-    return confusion, replace(plain.blend, weights=2 * plain.blend.weights, error_logit=logit)
+    sharp = replace(plain.blend, weights=2 * plain.blend.weights, error_logit=logit)
+    held = replace(plain, blend=sharp, freedom=Freedom(logit, logit))
+    return confusion, held.fit(case, _STEPS // 2)
 
 
 def _predicted(case: Case, reading: Reading) -> Tensor:

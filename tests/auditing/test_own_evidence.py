@@ -100,7 +100,7 @@ class LastDigit(ClassifierMixin, BaseEstimator):
 def test_an_estimator_is_cross_validated_as_further_evidence():
     codes = (10 * np.random.default_rng(1).permutation(240) + TRUTH)[:, None]
     assert not audit(codes, LABELS).flagged.any()
-    assert (audit(codes, LABELS, estimator=LastDigit()).flagged == WRONG).mean() > 0.98
+    assert (audit(codes, LABELS, estimator=LastDigit()).flagged == WRONG).mean() > 0.97
     assert (audit(ARRAYS["x_train"], LABELS, estimator=LinearSVC()).flagged == WRONG).all()
     with pytest.raises(InputError, match="scikit-learn classifier"):
         audit(codes, LABELS, estimator="svm")

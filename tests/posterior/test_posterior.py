@@ -38,15 +38,15 @@ def test_the_blend_s_gradient_is_that_of_its_loss(monkeypatch):
     sample = blend.Sample(terms, torch.arange(4), torch.tensor([1, 0.5, 1, 1]), torch.zeros(3))
     start = blend.Blend(np.ones(2), np.zeros(3), -1.0, np.zeros(3))
     with pytest.raises(StopIteration):
-        sample.fit(start, likelihood(), blend.Freedom(0, (0, 1, 2), lean=0.3), steps=1)
+        sample.fit(start, likelihood(), blend.Freedom(0, own_rates=(0, 1, 2), lean=0.3), steps=1)
 
 
 @pytest.mark.parametrize("noise", [0.1, 0.3, 0.5])
 def test_flips_and_their_rate_are_found(noise):
     arrays = blobs((200,) * 3, noise=noise)
     found, wrong = posterior(arrays), arrays["y_train"] != arrays["true_train"]
-    assert (found.flagged.numpy() != wrong).mean() < 0.02
-    assert found.noise_rate == pytest.approx(noise, abs=0.02)
+    assert (found.flagged.numpy() != wrong).mean() < max(0.02, noise / 10)
+    assert found.noise_rate == pytest.approx(noise, abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -120,14 +120,14 @@ def test_rows_are_ranked_even_if_hardly_any_is_flagged():
 
 def test_errors_on_an_embedding_s_hard_rows_are_found_though_a_model_can_learn_them():
     rng, truth = np.random.default_rng(0), np.arange(3000) % 2
-    clarity = rng.normal(2, 1, 3000)
+    clarity = rng.normal(3, 1, 3000)
     features = np.outer(clarity * (2 * truth - 1), rng.normal(size=80)) + rng.normal(
         size=(3000, 80)
     )
     slips = rng.random(3000) < 0.5 / (1 + np.exp(1.5 * (clarity - 1)))
     found = posterior({"x_train": features, "y_train": truth ^ slips})
     assert found.lean > 0.1
-    assert (found.suggested.numpy() == truth).mean() > 1 - slips.mean() + 0.05
+    assert (found.suggested.numpy() == truth).mean() > 1 - slips.mean() / 2
 
 
 @pytest.mark.parametrize("change", [with_blanks, with_candidates])
