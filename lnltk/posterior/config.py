@@ -47,9 +47,10 @@ class Config:
     least_signal: float = 8.0  # what chance alone explains stays under this
     uneven_weights: float = 0.3  # or a handful of wrong labels would choose the blend
     rare_rate: float = 0.04  # so few slips are in most data, and need no proof
+    common_cost: float = 2.0  # of a rate well above that, unless the classes are distinct
     category_cost: float = 16.0  # times a rate, where categories and not measurements show it
     flow_cost: float = 1.5  # of each pair of classes that has an error rate of its own
-    overlap_cost: float = 4.0  # of a one-way flow between classes that overlap, on top
+    overlap_cost: float = 7.0  # of a one-way flow between classes that overlap, on top
     usual_votes: float = 0.25  # added to each class, as a share of an average class's votes
 
     # When doubt may be read as noise.

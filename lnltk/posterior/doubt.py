@@ -72,6 +72,8 @@ def _by_likelihood(case: Case, readings: list[Reading], measured: float) -> Beli
         bonus = CONFIG.separation_prior * shown * (distinct + clear_cut)
         cost = reading.cost + reading.flows * CONFIG.overlap_cost * (1 - clear_cut)
         cost += CONFIG.category_cost * (1 - measured) * picture.rate
+        is_common = ramp(picture.rate, (CONFIG.rare_rate, 3 * CONFIG.rare_rate))
+        cost += CONFIG.common_cost * measured * (1 - distinct) * is_common
         nats.append(bonus - cost - reading.loss)
         leaning.append(reading.leaning(most_lean * shown * max(clear_cut, distinct / 2)))
     return list(zip(softmax(nats).tolist(), leaning, strict=True))

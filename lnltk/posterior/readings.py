@@ -144,7 +144,7 @@ def _one_way(case: Case, even: Reading, flows: Tensor) -> Reading:
 
 
 def _every_disagreement(case: Case, plain: Reading) -> tuple[Tensor, Reading]:
-    """The labels by predicted class (K, K), and the reading that takes all that differ for errors."""
+    """The labels by predicted class (K, K), and the reading that all that differ are wrong."""
     confusion = case.labels.confusion(_predicted(case, plain))
     rate = float(confusion.sum() - confusion.trace() + 0.5) / float(confusion.sum() + 50)
     logit = min(max(math.log(rate / (1 - rate)), LEAST_LOGIT), _highest(case))
