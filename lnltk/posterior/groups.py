@@ -61,20 +61,31 @@ def _clumps(space: Space, labels: Tensor) -> Tensor:
             return clumps
         return otherwise
 
-    return items(_closed_sets(space)[space.copies], items(space.copies, alone))
+    clumps = items(space.copies, alone)
+    for found in (_before_gaps(space), _closed_sets(space)):
+        clumps = items(_joined(clumps, found[space.copies]), clumps)
+    return clumps
 
 
-def _closed_sets(space: Space) -> Tensor:
-    """(M,) a number shared by distinct rows that reach each other without crossing a gap."""
+def _before_gaps(space: Space) -> Tensor:
+    """(M,) a number that a distinct row shares with the neighbours that lie before a gap."""
     distances = space.distances
     gaps = (distances[:, 1:] / distances[:, :-1].clamp_min(1e-12)).log().nan_to_num(0, 0, 0) / 2
     # Among unrelated points in d dimensions, k times the k-th gap is exponential with mean 1 / d.
     scaled = gaps * torch.arange(1, distances.shape[1], device=gaps.device)
     is_gap = scaled > scaled.median() * -math.log2(CONFIG.chance_of_gap / gaps.shape[1])
     is_gap &= gaps > math.log(CONFIG.least_gap)
-    radius = torch.where(is_gap, distances[:, 1:], 0).amax(1, keepdim=True)
-    is_near = distances < torch.where(radius > 0, radius, torch.inf)
-    return _components(len(distances), is_near.nonzero()[:, 0], space.neighbours[is_near], "strong")
+    is_near = distances < torch.where(is_gap, distances[:, 1:], 0).amax(1, keepdim=True)
+    return _components(len(distances), is_near.nonzero()[:, 0], space.neighbours[is_near], "weak")
+
+
+def _closed_sets(space: Space) -> Tensor:
+    """(M,) the same for clumps too large to show a gap: all their neighbours are each other."""
+    is_found, count = space.distances.isfinite(), len(space.distances)
+    starts, ends = is_found.nonzero()[:, 0], space.neighbours[is_found]
+    sets = _components(count, starts, ends, "strong")
+    is_open = torch.isin(sets, sets[starts[sets[starts] != sets[ends]]].unique())
+    return numbered(torch.where(is_open, count + torch.arange(count, device=sets.device), sets))
 
 
 def _joined(first: Tensor, second: Tensor) -> Tensor:
