@@ -64,7 +64,7 @@ class Config:
     embedding_columns: int = 64
     twins_between: tuple[float, float] = (0.7, 0.85)  # Cohen's kappa of two disjoint fits
     # Nats charged for each nat of doubt. Errors may be...
-    lean: float = 0.45  # evident, and follow the features
+    lean: float = 0.5  # evident, and follow the features
     even_lean: float = 0.3  # not evident, and taken to fall evenly, which costs them dear
     counted_lean: float = 0.12  # not evident, and free to follow the confusable classes
     firming_lean: float = 0.08  # evident, and fall at random

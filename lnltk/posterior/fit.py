@@ -53,7 +53,8 @@ def fit(
     lean = sum(chance * each.freedom.lean for chance, each in beliefs) / CONFIG.lean
     # The predictors learn again from the posterior, as often as it has something new for them.
     news = float((probs - given).abs().sum(1).mean()) / 2
-    for _ in range(min(math.floor(2 * CONFIG.rounds * max(lean + 0.1, news)), CONFIG.rounds)):
+    news = max(news, min(lean + 0.1, 0.4))  # a lean brings some too
+    for _ in range(min(math.floor(2 * CONFIG.rounds * news), CONFIG.rounds)):
         case.terms.clear()  # two sets would not fit beside a large dataset
         case = replace(case, terms=panel.terms(probs))
         beliefs = [(chance, each.refit(case)) for chance, each in beliefs]
