@@ -57,6 +57,7 @@ class Config:
     # The first two are the share of guessing's misses that the evidence avoids.
     distinct_between: tuple[float, float] = (0.7, 0.8)  # outcomes that are partly chance stay under
     clear_cut_between: tuple[float, float] = (0.8, 0.95)
+    held_between: tuple[float, float] = (0.5, 0.7)  # how much labels must say, at a held rate
     evident_between: tuple[float, float] = (0.15, 0.3)  # noise's share of all disagreement
     separation_prior: float = 5.0  # nats in favour of distinct classes; again if clear-cut
     separation_rows: float = 100.0  # how many rows' worth that belief weighs within a reading

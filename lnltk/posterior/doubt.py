@@ -70,7 +70,8 @@ def _by_likelihood(case: Case, readings: list[Reading], measured: float) -> Beli
         shown, clear_cut = measured * picture.evident(), picture.separated(CONFIG.clear_cut_between)
         distinct = picture.separated(CONFIG.distinct_between)
         if reading.freedom.lowest_logit == reading.freedom.highest_logit:
-            distinct = clear_cut  # a rate that is held high makes any classes look fairly distinct
+            # A rate that is held high makes any classes look fairly distinct.
+            distinct = max(clear_cut, distinct * ramp(picture.informative, CONFIG.held_between))
         bonus = CONFIG.separation_prior * shown * (distinct + clear_cut)
         cost = reading.cost + reading.flows * CONFIG.overlap_cost * (1 - clear_cut)
         cost += CONFIG.category_cost * (1 - measured) * picture.rate
