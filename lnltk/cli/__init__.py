@@ -1,5 +1,7 @@
 """The command line: parse, print and exit. Commands import their stage late, to keep help quick."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -46,6 +48,10 @@ def main(arguments: list[str] | None = None) -> None:
     if Path("/sys/kernel/mm/transparent_hugepage").exists():
         # Each step maps its large tensors afresh, and small pages make that a fifth of its time.
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # Importing torch makes very many lasting objects. Sweeping them again and again, and once more
+    # on the way out, would take over a second.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     messages = _Messages()
     log.addHandler(messages)
     # Under torchrun, the first process speaks for all.

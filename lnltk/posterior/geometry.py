@@ -80,4 +80,21 @@ def find_neighbours(
             found, places = torch.cat([distances[rows], found], 1).topk(count, largest=False)
             known = torch.cat([neighbours[rows], members.expand(len(rows), -1)], 1)
             distances[rows], neighbours[rows] = found, known.gather(1, places)
+    if not is_small:
+        _try_the_nearest_row_s_neighbours(points, distances, neighbours)
     return distances, neighbours
+
+
+def _try_the_nearest_row_s_neighbours(
+    points: Tensor, distances: Tensor, neighbours: Tensor
+) -> None:
+    """A clump on a cell's edge is found only in part, and the rest would vouch for the row."""
+    for rows in torch.arange(len(points), device=points.device).split(BLOCK_ROWS // 4):
+        known = neighbours[rows]
+        offered = neighbours[known[:, 0]]
+        found = (points[offered] - points[rows, None]).square_().sum(2)
+        is_new = (offered != rows[:, None]) & (offered[:, :, None] != known[:, None]).all(2)
+        is_new &= distances[known[:, 0]].isfinite()
+        both = torch.cat([distances[rows], found.masked_fill_(~is_new, torch.inf)], 1)
+        distances[rows], places = both.topk(known.shape[1], largest=False)
+        neighbours[rows] = torch.cat([known, offered], 1).gather(1, places)
