@@ -19,18 +19,22 @@ class Groups:
     numbers: Tensor  # (N,) each row is judged by the other groups' rows alone
     weights: Tensor  # (N,) rows that were labelled once, together, count as one
     near_copies: int  # rows that were found to resemble another too closely, without equalling it
+    usual_mates: int  # how many of those most rows have; the rest likely have as many, unfound
 
     @classmethod
     def find(cls, space: Space | None, stated: Tensor | None, labels: Tensor) -> Self:
         """`labels` is (N,), with UNKNOWN for a blank."""
         alone = torch.arange(len(labels), device=labels.device)
-        clumps, near_copies = alone, 0
+        clumps, variants = alone, torch.ones_like(alone)
         if space is not None:
             clumps = _clumps(space, labels)
-            near_copies = int((_sizes(clumps) > _sizes(space.copies)).sum())
+            is_first = torch.isin(alone, first_rows(space.copies))
+            variants = clumps[is_first].bincount(minlength=len(alone))[clumps].clamp_min(1)
         numbers = clumps if stated is None else _joined(clumps, numbered(stated))
         is_labelled_once = shares_labels(numbers.cpu().numpy(), labels.cpu().numpy())
-        return cls(numbers, 1 / _sizes(numbers if is_labelled_once else clumps), near_copies)
+        usual = int(variants.median())
+        weights = 1 / _sizes(numbers if is_labelled_once else clumps).clamp_min(usual)
+        return cls(numbers, weights, int((variants > 1).sum()), usual - 1)
 
     def with_whole(self, others: Tensor) -> Tensor:
         """(N,) these groups, joined so that each of the `others` lies within one."""

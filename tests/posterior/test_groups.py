@@ -49,3 +49,13 @@ def test_folds_hold_every_row_once_and_every_group_whole(groups, count):
     folds = Groups.find(None, stated, labels).deal(count, labels, torch.Generator().manual_seed(0))
     assert sorted(torch.cat(folds).tolist()) == list(range(len(groups)))
     assert sum(len(stated[rows].unique()) for rows in folds) == len(set(groups))
+
+
+def test_copies_that_go_unfound_are_presumed_where_most_rows_have_them():
+    once, rng = blobs((100,) * 3, gap=8, noise=0.3, columns=30), np.random.default_rng(1)
+    many = {key: np.concatenate([value] * 10) for key, value in once.items()}
+    spread = np.tile(np.where(np.arange(300) < 30, 0.9, 0.1), 10)[:, None]
+    many["x_train"] += spread * rng.normal(size=(3000, 30))
+    found = posterior(many)
+    assert found.near_copies < 2900
+    assert f1(found, many) > 0.95

@@ -19,6 +19,7 @@ class Neighbours:
         # A row and its copies are one neighbour, so groups that share a copy are kept apart too.
         apart = groups.with_whole(space.copies)[first_rows(space.copies)]
         self.usable = space.distances.isfinite() & (apart[self.neighbours] != apart[:, None])
+        self.usable[:, : groups.usual_mates] = False
 
     def predict(self, targets: Tensor) -> Iterator[Tensor]:
         targets = mean_by(targets, self.copies, len(self.neighbours))
