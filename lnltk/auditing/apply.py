@@ -69,7 +69,7 @@ def apply(
     reading = audited.options.overridden_by(stated) if audited else stated
     if isinstance(source, str | Path) and not Path(source).exists():
         raise InputError(f"{source} does not exist. Give the file or folder that was audited.")
-    change_log = out and _check_outputs(out, source, review, reading.votes)
+    change_log = out and _check_outputs(out, source, review, reading.votes, reading.probs)
     opened = open_for_correction(source, out, reading)
     _require_unchanged(opened, entries, audited.content_hash if audited else None)
 

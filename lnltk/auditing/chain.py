@@ -58,9 +58,9 @@ def audit(
     reading = SourceOptions(**options)
     folder = AuditFolder.open(out, source, reading.votes, reading.probs)
     raw = read_dataset(source, reading, val_fraction, test_fraction, seed, groups)
-    if held_out and len(raw.train_rows) == len(raw.ids):
+    if held_out and len(raw.train_annotation.rows) == len(raw.annotation.rows):
         raise InputError(
-            f"{raw.name} has no validation or test rows for --held-out to judge. Leave it out."
+            f"{raw.name} has no validation or test labels for --held-out to judge. Leave it out."
         )
     _note_unused_id(raw)
     encoders = Encoders.choose(raw, encoder, text_encoder, size)

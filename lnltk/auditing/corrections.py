@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -57,7 +57,8 @@ def open_for_correction(source: Any, out: Path | None, options: SourceOptions) -
         return Correctable(labelled.table.findings.name, *rows, write)
     if has_suffix(source, ".npz"):
         _check_file_output(out, (".npz",), source)
-        dataset = read_npz(require_file(source), options)
+        # Labels alone will do: any probabilities that the audit had are not needed again.
+        dataset = read_npz(require_file(source), replace(options, probs=np.empty(0)))
         write = partial(_write_npz, Path(source), out, dataset, options)
     elif isinstance(source, str | os.PathLike) and Path(source).is_dir():
         _check_folder_output(out, Path(source))

@@ -106,7 +106,7 @@ def _evidence(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[st
 
 def _no_evidence(dataset: Dataset) -> Iterator[str]:
     if not dataset.has_inputs and dataset.probs is None:
-        yield "Too few items have several votes for the votes to judge each other. Add features."
+        yield "There is nothing to judge them by. Add features, --probs or more votes an item."
         return
     inputs = "features" if dataset.images is None else "images"
     unreliable = ", and the model should not be relied on" * dataset.has_inputs

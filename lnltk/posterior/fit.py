@@ -31,7 +31,9 @@ def fit(
     panel: Panel, annotation: Annotation, given: Tensor, weights: Tensor, generator: torch.Generator
 ) -> Fit:
     """`given` (N, K) is each row's marks as shares, and the class shares for a blank."""
-    log_shares = (given.mean(0) + 1e-6).log()
+    # The settled rows may hold a class that none of these was given.
+    counts = given.sum(0) + 10 * panel.settled.sum(0) / max(len(panel.settled), 1)
+    log_shares = (counts / counts.sum() + 1e-6).log()
     if not (terms := panel.terms(given)):
         probs = _among_votes(Crowd(annotation, given.device), None, given, CONFIG.vote_rounds)
         return Fit(log_shares.expand_as(given), probs, 0.0, is_crowd(annotation))

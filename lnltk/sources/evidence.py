@@ -21,7 +21,21 @@ from lnltk.sources.spelling import fold
 def with_groups(dataset: Dataset, groups: Any) -> Dataset:
     groups = plain_array(groups, "groups")
     rows = _rows_for(dataset, groups, "groups")
-    return replace(dataset, groups=group_numbers(groups, rows, len(dataset.ids), "groups"))
+    numbers = group_numbers(groups, rows, len(dataset.ids), "groups")
+    if dataset.groups is not None:
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        # Both groupings hold. Each numbers a group by its first row.
+        count = len(numbers)
+        edges = (
+            np.tile(np.arange(count), 2),
+            np.r_[numbers, group_numbers(dataset.groups, np.arange(count), count, "groups")],
+        )
+        graph = coo_array((np.ones(2 * count, bool), edges), (count, count))
+        joined = connected_components(graph, directed=False)[1]
+        numbers = group_numbers(joined, np.arange(count), count, "groups")
+    return replace(dataset, groups=numbers)
 
 
 def with_probs(dataset: Dataset, options: SourceOptions) -> Dataset:
@@ -81,10 +95,14 @@ def _from_table(
     cells, _ = read_cells(table, dict.fromkeys(map(str, columns), "number"), stated, {})
     table.findings.stop_if_problems()
     values = np.column_stack([cells[str(each)] for each in columns])
-    own_ids = [name for name, role in dataset.preprocessing.get("roles", ()) if role == "id"]
+    roles = dict(dataset.preprocessing.get("roles", ()))
+    own_ids = [name for name, role in roles.items() if role == "id"]
     id_column = next(filter(None, map(table.find, [*own_ids, "id"])), None)
     if id_column is None or id_column in columns:
         return _rows_for(dataset, values, table.findings.name), values
+    if not own_ids and fold(id_column) in map(fold, roles):
+        # The dataset's ids are then row numbers, which these may resemble.
+        raise InputError(f"To match {table.findings.name} to the rows, give --id {id_column}.")
     place = {key: row for row, key in enumerate(dataset.ids.tolist())}
     ids = table.text(id_column).to_pylist()
     rows = np.array([place.get(each, UNKNOWN) for each in ids])

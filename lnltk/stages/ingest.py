@@ -190,4 +190,8 @@ def _split(dataset: Dataset, val_fraction: float, test_fraction: float, seed: in
     splits = dataset.splits.copy()
     splits[order[:test]] = Split.TEST
     splits[order[test : test + val]] = Split.VAL
+    if dataset.groups is not None:
+        for split, moved in ((Split.TEST, order[:test]), (Split.VAL, order[test : test + val])):
+            # Rows without a label go with their group.
+            splits[np.isin(dataset.groups, dataset.groups[moved]) & (splits == Split.TRAIN)] = split
     return splits

@@ -64,4 +64,13 @@ def test_decisions_reach_an_npz_file_s_test_rows(lnltk):
 
 def test_there_must_be_held_out_rows(refused):
     table()[0].to_csv("t.csv", index=False)
-    assert "no validation or test rows" in refused("audit t.csv --id id --held-out -o out")
+    assert "no validation or test labels" in refused("audit t.csv --id id --held-out -o out")
+    np.savez("t.npz", **blobs() | {"y_test": np.full(90, -1)})
+    assert "no validation or test labels" in refused("audit t.npz --held-out -o out")
+
+
+def test_a_class_that_no_test_row_was_given_can_be_suggested():
+    arrays = blobs(gap=8)
+    arrays |= {"x_test": arrays["x_test"][:63], "y_test": arrays["y_test"][:63] % 2}
+    flagged = audit(arrays, held_out=True).review.query("flagged")
+    assert flagged["suggested"].to_dict() == {240: 2, 241: 2, 242: 2}

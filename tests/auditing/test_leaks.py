@@ -49,10 +49,17 @@ def test_a_group_of_another_name_is_pointed_out_and_can_be_stated():
 
 def test_a_split_keeps_groups_whole(tmp_path):
     frame, _ = patients("ward", np.arange(60))
+    frame.loc[frame.groupby("ward").head(2).index, "label"] = None
     ingest(frame, tmp_path / "d.h5", group="ward", test_fraction=0.21, val_fraction=0.1)
     splits = Dataset.load(tmp_path / "d.h5").splits
     assert np.bincount(splits).tolist() == [410, 60, 130]
     assert (pd.Series(splits).groupby(frame["ward"].to_numpy()).nunique() == 1).all()
+
+
+def test_stated_groups_add_to_those_that_are_found(tmp_path):
+    frame, _ = patients("patient", np.arange(60))
+    ingest(frame, tmp_path / "d.h5", groups=np.where(frame["patient"] < 3, 0, -1))
+    assert len(np.unique(Dataset.load(tmp_path / "d.h5").groups)) == 58
 
 
 @pytest.mark.parametrize("kind", ["date", "shuffled date", "seconds"])

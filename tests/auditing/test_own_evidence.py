@@ -74,6 +74,16 @@ def test_unfit_probabilities_are_refused(probs, words):
         audit(y=LABELS, probs=probs)
 
 
+def test_ids_are_never_taken_for_row_numbers_and_the_file_is_never_overwritten(lnltk, refused):
+    ids = np.random.default_rng(1).permutation(240)
+    pd.DataFrame({"id": ids, "label": LABELS}).to_csv("t.csv", index=False)
+    pd.DataFrame(PROBS).assign(id=ids).to_csv("p.csv", index=False)
+    assert "--id id" in refused("audit t.csv --probs p.csv -o out")
+    lnltk("audit t.csv --id id --probs p.csv -o out")
+    assert (flags() == WRONG).all()
+    assert "both an input" in refused("apply t.csv out/review.csv -o p.csv")
+
+
 def test_probabilities_may_know_a_class_that_no_row_has():
     wider = np.insert(0.99 * PROBS, 1, 0.01, axis=1)
     assert (audit(y=np.array([0, 2, 3])[LABELS], probs=wider).flagged == WRONG).all()

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from lnltk.artifacts import UNKNOWN, Split
 from lnltk.labels.leaks import gives_away
 from lnltk.sources.arrays import group_numbers
 from lnltk.sources.findings import IN_LABEL_ORDER
@@ -22,7 +23,8 @@ def leaking_columns(
     labelled: Labelled, roles: Mapping[str, str], values: Mapping[str, Values]
 ) -> dict[str, str]:
     """New roles for those of the `roles` that leak: a group of rows, or an order of export."""
-    labels, found = labelled.annotation.labels(), {}
+    is_taught = labelled.splits == Split.TRAIN
+    labels, found = np.where(is_taught, labelled.annotation.labels(), UNKNOWN), {}
     has_group = labelled.column("group") is not None
     for name, role in roles.items():
         ends = words(name)[:1] + words(name)[-1:]
