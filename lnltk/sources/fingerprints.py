@@ -29,7 +29,7 @@ def row_fingerprints(dataset: Dataset) -> np.ndarray:
     """The reader's fingerprints or, for sources that are arrays, those of inputs and marks."""
     if dataset.fingerprints is not None:
         return dataset.fingerprints
-    inputs = dataset.images if dataset.features is None else dataset.features
+    inputs: Any = dataset.images if dataset.features is None else dataset.features
     inputs = np.empty((len(dataset.ids), 0)) if inputs is None else inputs
     marks = dataset.annotation
     pairs = np.stack([marks.classes, marks.annotators], axis=1).astype("<i4")
