@@ -40,7 +40,12 @@ class Space:
             points[done : done + len(rows)] = scale(rows)
             done += len(rows)
         copies, *codes = map(numbered, torch.cat(hashes, 1))
-        reduced = principal_components(points, CONFIG.search_columns, generator)
+        # Rows that merely share one of a category's many values would pass for near-copies.
+        is_searched = torch.ones(shape[1], dtype=torch.bool, device=device)
+        for column, values in zip(columns, codes, strict=True):
+            is_searched[column.start : column.stop] = values.max() < CONFIG.most_levels
+        searched = points if is_searched.all() or not is_searched.any() else points[:, is_searched]
+        reduced = principal_components(searched, CONFIG.search_columns, generator)
         distinct = reduced[first_rows(copies)].float()
         found = find_neighbours(distinct, CONFIG.neighbour_counts[-1], generator)
         steps = (sample[:: len(sample) // 500 + 1].sort(0).values.diff(dim=0) != 0).sum(0)

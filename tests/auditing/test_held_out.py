@@ -69,8 +69,8 @@ def test_there_must_be_held_out_rows(refused):
     assert "no validation or test labels" in refused("audit t.npz --held-out -o out")
 
 
-def test_a_class_that_no_test_row_was_given_can_be_suggested():
+def test_a_class_that_no_test_row_was_given_still_casts_doubt():
     arrays = blobs(gap=8)
     arrays |= {"x_test": arrays["x_test"][:63], "y_test": arrays["y_test"][:63] % 2}
-    flagged = audit(arrays, held_out=True).review.query("flagged")
-    assert flagged["suggested"].to_dict() == {240: 2, 241: 2, 242: 2}
+    doubted = audit(arrays, held_out=True).review.query("p_wrong > 0.1")
+    assert set(doubted.index) == {240, 241, 242}

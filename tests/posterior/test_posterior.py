@@ -46,7 +46,7 @@ def test_flips_and_their_rate_are_found(noise):
     arrays = blobs((200,) * 3, noise=noise)
     found, wrong = posterior(arrays), arrays["y_train"] != arrays["true_train"]
     assert (found.flagged.numpy() != wrong).mean() < max(0.02, noise / 10)
-    assert found.noise_rate == pytest.approx(noise, abs=0.03)
+    assert found.noise_rate == pytest.approx(noise, abs=max(0.02, noise / 10))
 
 
 @pytest.mark.parametrize(
