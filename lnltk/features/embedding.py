@@ -1,11 +1,15 @@
-"""Images and text as the features of a frozen pretrained encoder."""
+"""Images and text as the features of a frozen pretrained encoder.
+
+An embedding's plan says how new rows get the same features. It has `encoder` and `size` for images;
+`text_encoder`, `text_windows` and `text_prefix` for text; and, for an encoder that was fine-tuned,
+its `image_weights` or `text_weights`.
+"""
 
 import io
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +21,8 @@ from lnltk.errors import InputError, RunError
 from lnltk.features import encoders
 from lnltk.features.chunks import Chunks
 from lnltk.features.text_choice import choose_text_encoder
+from lnltk.features.text_encoder import TextEncoder
+from lnltk.features.windows import MOST_WINDOWS
 from lnltk.progress import log
 from lnltk.similarity.duplicates.finding import compare_rows
 from lnltk.sources.fingerprints import row_fingerprints
@@ -63,9 +69,13 @@ def embed_dataset(
             raise encoders.needs_text_extra()
         else:
             log.warning("note: text keeps its word features. To embed it, install 'lnltk[text]'.")
-    plan = {"encoder": encoder, "size": size, "text_encoder": text_encoder}
+    plan: Tree = {"encoder": encoder, "size": size, "text_encoder": text_encoder}
+    named = list(plan)
+    if text_encoder:
+        prefix = encoders.expected_prefix(text_encoder)
+        plan |= {"text_windows": MOST_WINDOWS, "text_prefix": prefix}
     features, plan = _features(dataset, plan, dataset.preprocessing, chunks)
-    settings = {key: value for key, value in plan.items() if value is not None}
+    settings = {key: plan[key] for key in named if plan[key] is not None}
     return replace(
         dataset,
         features=features,
@@ -108,13 +118,15 @@ def _features(
             features = features[:, np.repeat(is_kept, [each["width"] for each in columns])]
         parts.append(features)
     if plan["text_encoder"]:
-        model = encoders.load_text_encoder(plan["text_encoder"], chunks.world.device)
+        model = encoders.planned_text_encoder(plan, chunks.world.device)
         for column, texts in enumerate(dataset.texts):
             parts.append(_embed_texts(model, texts, chunks, purpose | {"column": column}))
     if plan["encoder"]:
         assert dataset.images is not None
         side = _usual_side(dataset.images)
-        encoder = encoders.ImageEncoder.load(plan["encoder"], plan["size"], side)
+        encoder = encoders.ImageEncoder.load(
+            plan["encoder"], plan["size"], side, plan.get("image_weights")
+        )
         parts.append(_embed_images(encoder, dataset, chunks, purpose))
         plan = plan | {"size": encoder.size}
     features = parts[0] if len(parts) == 1 else np.hstack(parts)
@@ -151,13 +163,13 @@ def _embed_images(
     return chunks.compute("Embedding images", purpose, count, step, encoded)
 
 
-def _embed_texts(model: Any, texts: Blobs, chunks: Chunks, purpose: Tree) -> np.ndarray:
+def _embed_texts(model: TextEncoder, texts: Blobs, chunks: Chunks, purpose: Tree) -> np.ndarray:
     # Each distinct text once, in order of length so that batches need little padding.
     distinct, world = sorted(set(texts), key=lambda text: (len(text), text)), chunks.world
 
     def encoded(rows: range) -> np.ndarray:
         mine = [distinct[row].decode() for row in world.shard(torch.tensor(rows)).tolist()]
-        values = np.asarray(model.encode(mine, show_progress_bar=False), np.float32)
+        values = model.encode(mine)
         return world.gather(torch.tensor(values, device=world.device))[: len(rows)].cpu().numpy()
 
     step = _TEXTS_PER_CHUNK * world.size

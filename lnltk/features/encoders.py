@@ -1,5 +1,7 @@
 """Frozen pretrained encoders: timm's for images, and sentence-transformers' for text."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,7 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lnltk.artifacts import Tree
 from lnltk.errors import InputError
+from lnltk.features.text_encoder import TextEncoder
+from lnltk.features.text_network import quiet_libraries
+from lnltk.features.windows import MOST_WINDOWS
 from lnltk.wording import flag
 
 DEFAULT_IMAGE_ENCODER = "vit_small_patch14_dinov2.lvd142m"
@@ -18,6 +24,9 @@ MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12
 _SMALL_SIZE, _USUAL_SIZE = 168, 224
 _LARGEST_SIZE = 1536
 
+# Tuned parameters by their names in the network, in any precision. Others keep their values.
+Weights = Mapping[str, np.ndarray]
+
 
 @dataclass(frozen=True)
 class ImageEncoder:
@@ -27,8 +36,13 @@ class ImageEncoder:
     std: np.ndarray
 
     @classmethod
-    def load(cls, name: str, size: int | None, image_side: float) -> Self:
-        """Without a `size`, one is chosen for images whose shorter side is about `image_side`."""
+    def load(
+        cls, name: str, size: int | None, image_side: float, weights: Weights | None = None
+    ) -> Self:
+        """Without a `size`, one is chosen for images whose shorter side is about `image_side`.
+
+        `weights` replace the network's own once it has been set to that size.
+        """
         import timm
 
         if size is not None and not 1 <= size <= _LARGEST_SIZE:
@@ -62,6 +76,8 @@ class ImageEncoder:
                 network(torch.zeros(1, 3, size, size))
         except (RuntimeError, AssertionError, ValueError) as error:
             raise InputError(f"{name} cannot take {flag('size', size)}. Try {native}.") from error
+        if weights:
+            _replace_weights(network, weights, name)
         mean, std = (255 * np.array(config[key], np.float32) for key in ("mean", "std"))
         return cls(network, size, mean, std)
 
@@ -71,16 +87,54 @@ class ImageEncoder:
             return self.network(images).float()
 
 
-def load_text_encoder(name: str, device: torch.device) -> Any:
-    """A model whose `encode` takes a list of texts."""
+def load_text_encoder(
+    name: str,
+    device: torch.device,
+    weights: Weights | None = None,
+    *,
+    prefix: str | None = None,
+    most_windows: int = MOST_WINDOWS,
+) -> TextEncoder:
+    """`weights` replace the transformer's own. `prefix` is by default the one that it expects."""
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise needs_text_extra() from error
+    with quiet_libraries():
+        try:
+            model: Any = SentenceTransformer(name, device=str(device))
+        except Exception as error:
+            raise _not_loaded(name, error) from error
+        if weights:
+            _replace_weights(model[0].auto_model.float(), weights, name)
+        prefix = expected_prefix(name) if prefix is None else prefix
+        return TextEncoder(model, device, prefix, most_windows)
+
+
+def planned_text_encoder(plan: Tree, device: torch.device) -> TextEncoder:
+    """The encoder of an embedding's plan. Plans without these keys saw only the first window."""
+    return load_text_encoder(
+        plan["text_encoder"],
+        device,
+        plan.get("text_weights"),
+        prefix=plan.get("text_prefix", ""),
+        most_windows=plan.get("text_windows", 1),
+    )
+
+
+def expected_prefix(name: str) -> str:
+    """The E5 models were trained with this before each text, and their files do not say so."""
+    return "query: " if re.fullmatch(r"intfloat/(multilingual-)?e5-[a-z]+(-v2)?", name) else ""
+
+
+def _replace_weights(network: nn.Module, weights: Weights, name: str) -> None:
+    tensors = {key: torch.tensor(values) for key, values in weights.items()}
+    misfit = InputError(f"The model's tuned weights do not fit the encoder {name}. Train it again.")
     try:
-        return SentenceTransformer(name, device=str(device))
-    except Exception as error:
-        raise _not_loaded(name, error) from error
+        if network.load_state_dict(tensors, strict=False).unexpected_keys:
+            raise misfit
+    except RuntimeError as error:
+        raise misfit from error
 
 
 def needs_text_extra() -> InputError:

@@ -73,7 +73,7 @@ def choose_text_encoder(dataset: Dataset, device: torch.device) -> str | None:
         except InputError as error:
             log.warning(f"note: {error}")
             continue
-        embedded = np.hstack([model.encode(texts, show_progress_bar=False) for texts in columns])
+        embedded = np.hstack([model.encode(texts) for texts in columns])
         gains = errors - _held_out_errors(embedded, counts)
         if gains.mean() > 2 * gains.std() / np.sqrt(len(gains)):
             return name

@@ -134,8 +134,12 @@ def _new_rows(source: Any, checkpoint: Checkpoint, options: SourceOptions) -> Da
 
 def _made_alike(ours: Tree, theirs: Tree) -> bool:
     """Each table is scaled by its own training rows, so equal widths prove nothing."""
-    if "embedding" in ours and "embedding" in theirs and ours["embedding"] != theirs["embedding"]:
-        return False
+    if "embedding" in ours and "embedding" in theirs:
+        # A text's first window and the mean of all its windows lie in the same space.
+        usual = {"text_prefix": ""}
+        plans = (usual | each["embedding"] | {"text_windows": 0} for each in (ours, theirs))
+        if len(set(map(tree_hash, plans))) > 1:
+            return False
     encodings = ({"columns": redacted(each).get("columns", [])} for each in (ours, theirs))
     return len(set(map(tree_hash, encodings))) == 1
 

@@ -88,7 +88,7 @@ def test_a_checkpoint_alone_fetches_nothing(loaded, tmp_path, monkeypatch):
     monkeypatch.setattr(
         encoders,
         "load_text_encoder",
-        lambda *how: offline.append(constants.HF_HUB_OFFLINE) or load(*how),
+        lambda *how, **more: offline.append(constants.HF_HUB_OFFLINE) or load(*how, **more),
     )
     predict(model, texts)
     assert offline == [True]

@@ -1,0 +1,100 @@
+"""A sentence-transformers model as a tokenizer, and a torch module from token ids to embeddings."""
+
+import copy
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lnltk.features.windows import Windows
+
+_PROBES = ["Is this Café open?", " Two  Spaces,\nand 42 more words to read. " * 200]
+
+
+class TextNetwork(nn.Module):
+    """(B, T) token ids and their mask to (B, D) float32 embeddings."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.steps = nn.ModuleList(model)
+
+    @property
+    def transformer(self) -> Any:
+        """The Hugging Face model, whose parameter names tuned weights go by."""
+        return self.steps[0].auto_model
+
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        first, *others = self.steps
+        features = first({"input_ids": ids, "attention_mask": mask})
+        # Summing hundreds of tokens in bfloat16 would lose more than the transformer does.
+        features["token_embeddings"] = features["token_embeddings"].float()
+        for step in others:
+            features = step(features)
+        return features["sentence_embedding"]
+
+    def runner(self, bfloat16: bool = False) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """The network as a function of arrays. In bfloat16 it is a copy."""
+        network, device = self, next(self.parameters()).device
+        if bfloat16:
+            network = copy.deepcopy(self)
+            for parameter in network.transformer.parameters():
+                parameter.data = parameter.data.bfloat16()
+
+        @torch.inference_mode()
+        def run(ids: np.ndarray, mask: np.ndarray) -> np.ndarray:
+            return (
+                network(*(torch.from_numpy(each).to(device) for each in (ids, mask))).cpu().numpy()
+            )
+
+        return run
+
+
+def split_model(model: Any, prefix: str) -> tuple[Windows, TextNetwork] | None:
+    """None unless the two parts give what the model's own `encode` does, on a first window."""
+    try:
+        windows, network = _windows(model, prefix), TextNetwork(model).float().eval()
+        ours = network.runner()(*windows.pad(windows.cut(_PROBES)[0]))
+    except Exception:  # a model may be made of any modules, which fail in their own ways
+        return None
+    theirs = model.encode([prefix + each for each in _PROBES], show_progress_bar=False)
+    is_same = ours.shape == theirs.shape and np.abs(ours - theirs).max() <= 2e-3 * theirs.std()
+    return (windows, network) if is_same else None
+
+
+def _windows(model: Any, prefix: str) -> Windows:
+    tokenizer = copy.deepcopy(model.tokenizer.backend_tokenizer)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    marked = tokenizer.encode("a")
+    own = [place for place, sequence in enumerate(marked.sequence_ids) if sequence is not None]
+    prompt = (model.prompts.get(model.default_prompt_name) or "") + prefix
+    before = marked.ids[: own[0]] + tokenizer.encode(prompt.rstrip(), add_special_tokens=False).ids
+    after = marked.ids[own[-1] + 1 :]
+    width = min(model.max_seq_length, 2**20) - len(before) - len(after)
+    return Windows(tokenizer, before, after, model.tokenizer.pad_token_id or 0, width, 1)
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[None]:
+    """Keep the bar and the report that transformers prints for each model off stderr."""
+    loggers = [logging.getLogger(name) for name in ("transformers", "sentence_transformers")]
+    levels = [each.level for each in loggers]
+    bars = sys.modules.get("transformers.utils.logging")
+    for each in loggers:
+        each.setLevel(logging.ERROR)
+    # The public switch would also hide the bars of downloads, which are worth seeing.
+    had_bars = getattr(bars, "_tqdm_active", False)
+    if had_bars:
+        vars(bars)["_tqdm_active"] = False
+    try:
+        yield
+    finally:
+        if had_bars:
+            vars(bars)["_tqdm_active"] = True
+        for each, level in zip(loggers, levels, strict=True):
+            each.setLevel(level)

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+import torch
+
+from lnltk import InputError
+from lnltk.features import text_encoder
+from lnltk.features.encoders import load_text_encoder, planned_text_encoder
+from lnltk.features.windows import spans
+from tests.encoders import WINDOW, WORDS, save_text_encoder
+
+CPU = torch.device("cpu")
+TEXTS = [" ".join(WORDS[size : 2 * size]) for size in (3, 0, 14, 3, 7)]
+
+
+@pytest.fixture(scope="module")
+def name(tmp_path_factory):
+    return save_text_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="module")
+def reference(name):
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceTransformer(name, device="cpu").encode
+
+
+def cosines(ours, theirs):
+    return (ours * theirs).sum(-1) / np.linalg.norm(ours, axis=-1) / np.linalg.norm(theirs, axis=-1)
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_short_texts_get_the_models_own_embedding(name, reference, bfloat16, monkeypatch, capfd):
+    monkeypatch.setattr(text_encoder, "has_fast_bfloat16", lambda device: bfloat16)
+    capfd.readouterr()
+    encoder = load_text_encoder(name, CPU, prefix="")
+    embedded = encoder.encode(TEXTS)
+    assert capfd.readouterr().err == ""
+    assert encoder.network is not None
+    assert embedded.dtype == np.float32
+    assert cosines(embedded, reference(TEXTS)).min() > 0.9995
+
+
+def test_a_long_text_counts_whole_but_not_for_an_earlier_model(name, reference):
+    halves = [" ".join(WORDS[:10]), " ".join(WORDS[50:60])]
+    text = " ".join(halves)
+    plan = {"text_encoder": name, "text_windows": 8, "text_prefix": "query: "}
+    whole = reference([f"query: {each}" for each in halves]).mean(0)
+    assert cosines(planned_text_encoder(plan, CPU).encode([text]), whole) > 0.9995
+    first = planned_text_encoder({"text_encoder": name}, CPU).encode([text])
+    assert cosines(first, reference([text])) > 0.9995 > cosines(first, whole)
+
+
+def test_windows_cover_a_text_or_are_spread_over_it():
+    for length in range(8 * WINDOW):
+        parts = [range(length)[each] for each in spans(length, WINDOW, 8)]
+        assert set().union(*parts) == set(range(length))
+        assert len({*map(len, parts)}) == 1
+    assert spans(1000, 10, 3) == [slice(0, 10), slice(495, 505), slice(990, 1000)]
+
+
+def test_tuned_weights_replace_the_pretrained_ones(name):
+    key = "encoder.layer.0.output.LayerNorm.weight"
+    assert not load_text_encoder(name, CPU, {key: np.zeros(32, np.float16)}).encode(TEXTS).any()
+    for weights in ({key: np.zeros(3)}, {"other": np.zeros(32)}):
+        with pytest.raises(InputError, match="do not fit"):
+            load_text_encoder(name, CPU, weights)
