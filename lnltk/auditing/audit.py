@@ -1,38 +1,29 @@
 """`audit`: read a source, estimate each row's true class, and learn from a person's checks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
 from numpy.typing import ArrayLike
 
-from lnltk.artifacts import Dataset, Mask
 from lnltk.auditing import folder as names
 from lnltk.auditing.decisions.review_file import ReviewFile
-from lnltk.auditing.decisions.source_rows import SourceRows
 from lnltk.auditing.decisions.store import DecisionStore
-from lnltk.auditing.embedding import Encoders, embed_reusing
+from lnltk.auditing.earlier_splits import earlier_splits
 from lnltk.auditing.folder import AuditFolder
-from lnltk.auditing.record import AuditedSource
+from lnltk.auditing.reference.loaded import Reference
+from lnltk.auditing.reference.reading import as_batch
+from lnltk.auditing.request import Request
 from lnltk.auditing.result import Audit
 from lnltk.auditing.reviewed import ReviewedAudit, add_review, new_class_notes
 from lnltk.auditing.rounds import DEFAULT_BATCH, check_batch
-from lnltk.auditing.rows import AuditedRows
-from lnltk.auditing.unchecked import UncheckedAudit
 from lnltk.auditing.writing import write_audit, write_dataset
-from lnltk.errors import InputError
 from lnltk.files import PathLike, derived_from
-from lnltk.progress import log
 from lnltk.public import public
 from lnltk.sources import SourceOptions
-from lnltk.sources.column_roles import Role
 from lnltk.sources.findings import Findings
-from lnltk.sources.in_memory import as_source, class_values
 from lnltk.sources.keywords import SourceKeywords
-from lnltk.sources.kinds import is_frame
-from lnltk.stages.ingest import Data, read_dataset
-from lnltk.wording import flag
+from lnltk.sources.known_classes import as_source_with_model_classes
+from lnltk.stages.ingest import Data
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -50,6 +41,7 @@ def audit(
     y: "ArrayLike | Sequence[Any] | None" = None,
     *,
     out: PathLike | None = None,
+    reference: PathLike | Audit | None = None,
     groups: ArrayLike | None = None,
     estimator: Classifier | None = None,
     held_out: bool = False,
@@ -75,6 +67,9 @@ def audit(
     out : path, optional
         A folder for the review file, the report, the model and the artifacts. The audit learns
         from the decisions that are already there. Without it, nothing is written.
+    reference : path or Audit, optional
+        An earlier audit of rows like these: its folder, or its result. `source` is then judged
+        with that audit's rows and checks, and may be as small as one row. No model is trained.
     groups : array-like or str, optional
         A value for each row, or a column's name. Each row is judged without its own group.
     estimator : scikit-learn classifier, optional
@@ -121,93 +116,43 @@ def audit(
     given = None if review is None else ReviewFile.read(review)
     if isinstance(groups, str):
         groups, options["group"] = None, groups
-    source, stated = as_source(source, y, dict(options))
-    request = _Request(source, SourceOptions(**stated), held_out, estimator, batch, seed, device)
+    earlier = None
+    if isinstance(reference, Audit):
+        earlier = Reference.of_result(reference._audit)
+    elif reference is not None:
+        earlier = Reference.of_folder(reference, out)
+    if earlier is None:
+        source, stated = as_source_with_model_classes(source, y, options)
+    else:
+        source, stated = as_batch(source, y, options, earlier)
+    named = {"encoder": encoder, "text_encoder": text_encoder, "size": size}
+    request = Request(
+        source, SourceOptions(**stated), earlier, named, held_out, estimator, batch, seed, device
+    )
 
     if out is None:
         raw = request.read(val_fraction, test_fraction, groups)
-        encoders = Encoders.choose(raw, encoder, text_encoder, size)
-        embedded = embed_reusing(raw, encoders, None, None, device) if encoders else raw
+        encoders = request.encoders(raw)
+        embedded = request.embed(raw, encoders, None, None) if encoders else raw
         unchecked = request.judge(raw, embedded, encoders)
         store = DecisionStore.start(unchecked.rows.source, follows_rows=False)
         if given:
             Findings("", add_review(store, given) + new_class_notes(store)).log_notes()
         return Audit(ReviewedAudit.of(unchecked, store))
 
-    with AuditFolder.open(out, source, *request.options.files) as folder:
-        embedded = raw = request.read(val_fraction, test_fraction, groups)
+    with (
+        derived_from(earlier and earlier.sources),
+        AuditFolder.open(out, source, *request.options.files) as folder,
+    ):
+        splits = earlier_splits(folder, val_fraction, test_fraction, seed)
+        embedded = raw = request.read(val_fraction, test_fraction, groups, splits)
         folder.protect(*raw.linked_files)
-        encoders = Encoders.choose(raw, encoder, text_encoder, size)
+        encoders = request.encoders(raw)
         with folder.drafting(encoders) as draft:
             write_dataset(raw, draft / names.DATA)
             if encoders:
-                earlier, path = folder.earlier_embedding(encoders), folder.path / names.FEATURES
-                embedded = embed_reusing(raw, encoders, earlier, path, device)
+                kept, path = folder.earlier_embedding(encoders), folder.path / names.FEATURES
+                embedded = request.embed(raw, encoders, kept, path)
                 # Written now, so that it outlasts a failure later on.
                 write_dataset(embedded, draft / names.FEATURES)
             return Audit(write_audit(request.judge(raw, embedded, encoders), folder, draft, given))
-
-
-@dataclass(frozen=True, eq=False)
-class _Request:
-    source: Any
-    options: SourceOptions
-    held_out: bool
-    estimator: Any
-    batch: int
-    seed: int
-    device: str
-
-    def read(self, val_fraction: float, test_fraction: float, groups: Any) -> Dataset:
-        raw = read_dataset(
-            self.source, self.options, val_fraction, test_fraction, self.seed, groups
-        )
-        if self.held_out and len(raw.train_annotation.rows) == len(raw.annotation.rows):
-            raise InputError(
-                f"{raw.name} has no validation or test labels for {flag('held_out', True)} to "
-                "judge. Leave it out."
-            )
-        roles = raw.preprocessing.get("roles", ())
-        unused = [name for name, role in roles if role == Role.UNUSED_ID]
-        if unused and all(role != Role.ID for _, role in roles):
-            log.warning(
-                f"note: rows are numbered from 0. To use {unused[0]!r} instead, name it with "
-                f"{flag('id')}."
-            )
-        return raw
-
-    def judge(self, raw: Dataset, embedded: Dataset, encoders: Encoders | None) -> UncheckedAudit:
-        from lnltk.similarity.duplicates.finding import find_duplicates  # imports torch
-
-        source, masks = self.source, self._masks(embedded)
-        values = class_values(source, raw, self.options)
-        codes = {name: str(value) for name, value in values.items() if str(value) != name}
-        rows = AuditedRows(
-            raw, SourceRows.of(raw, codes), self.held_out, find_duplicates(raw, embedded)
-        )
-        path = Path(source) if isinstance(source, str | Path) and Path(source).exists() else None
-        record = AuditedSource(self.options, rows.source.content_hash, path)
-        index = source.index if is_frame(source) and len(source) == len(raw.ids) else None
-        with derived_from(source) as sources:
-            return UncheckedAudit(
-                rows,
-                masks,
-                embedded,
-                encoders,
-                record,
-                sources,
-                self.batch,
-                self.device,
-                values,
-                index,
-            )
-
-    def _masks(self, embedded: Dataset) -> list[Mask]:
-        # These import torch, which bad input need not wait for.
-        from lnltk.auditing.held_out import held_out_mask
-        from lnltk.stages.detect import posterior_mask
-
-        masks = [posterior_mask(embedded, self.estimator, self.seed, self.device)]
-        if self.held_out:
-            masks.append(held_out_mask(embedded, masks[0], self.estimator, self.device))
-        return masks

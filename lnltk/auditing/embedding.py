@@ -7,12 +7,15 @@ from typing import Self
 
 import numpy as np
 
-from lnltk.artifacts import Dataset
+from lnltk.artifacts import Dataset, Provenance, Tree
+from lnltk.artifacts.inputs import Column
 from lnltk.errors import InputError
 from lnltk.progress import log
 from lnltk.sources.findings import counted
 from lnltk.sources.fingerprints import input_fingerprints, row_fingerprints
 from lnltk.wording import flag
+
+_LEAST_SHARED = 0.05  # of the smaller one's rows, for two datasets to be versions of each other
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,11 @@ class Encoders:
             )
         return None
 
+    @classmethod
+    def of_plan(cls, plan: Tree) -> Self:
+        """The flags that state a dataset's embedding in full."""
+        return cls(plan["encoder"], plan["text_encoder"], plan["size"], bool(plan["text_encoder"]))
+
 
 def embed_reusing(
     dataset: Dataset,
@@ -61,39 +69,93 @@ def embed_reusing(
     Unfinished work is kept beside `out`.
     """
     from lnltk.features.chunks import Chunks
-    from lnltk.features.embedding import embed_dataset, replay_embedding
-    from lnltk.similarity.duplicates.finding import compare_rows
+    from lnltk.features.embedding import embed_dataset
 
     shown = dataset if encoders.embeds_text else replace(dataset, texts=[])
     shown.content_hash = dataset.content_hash
-    known = _earlier_rows(dataset, earlier[0]) if earlier else None
-    # Mostly new images may call for another size.
-    if earlier is None or known is None or (known < 0).mean() > 0.5:
-        flags = {key: value for key, value in asdict(encoders).items() if key != "embeds_text"}
-        return embed_dataset(shown, Chunks.beside(out, device), **flags)
+    if earlier is not None:
+        plan = earlier[1].preprocessing["embedding"]
+        known = _earlier_rows(dataset, earlier[0], plan)
+        # Other data may call for another size or text encoder.
+        if (known >= 0).sum() >= _LEAST_SHARED * min(len(known), len(earlier[0].ids)):
+            return _embedded(shown, plan, known, earlier[1], out, device)
+    flags = {key: value for key, value in asdict(encoders).items() if key != "embeds_text"}
+    return embed_dataset(shown, Chunks.beside(out, device), **flags)
 
-    embedded, new = earlier[1], np.flatnonzero(known < 0)
-    assert embedded.features is not None
-    log.info(f"Reusing the last audit's embedding of {counted(len(known) - len(new), 'row')}.")
-    features = embedded.features[known]
-    preprocessing = dataset.preprocessing | {"embedding": embedded.preprocessing["embedding"]}
-    if len(new):
-        features[new] = replay_embedding(shown.take(new), preprocessing, device, out).features
+
+def embed_by_plan(
+    dataset: Dataset,
+    plan: Tree,
+    earlier: tuple[Dataset, Dataset] | None,
+    out: Path | None,
+    device: str,
+) -> Dataset:
+    """As `embed_reusing`, with the encoders and the size that another dataset's `plan` has."""
+    if earlier is None or earlier[1].preprocessing["embedding"] != plan:
+        return _embedded(dataset, plan, np.full(len(dataset.ids), -1), None, out, device)
+    known = _earlier_rows(dataset, earlier[0], plan)
+    return _embedded(dataset, plan, known, earlier[1], out, device)
+
+
+def _embedded(
+    dataset: Dataset,
+    plan: Tree,
+    known: np.ndarray,
+    earlier: Dataset | None,
+    out: Path | None,
+    device: str,
+) -> Dataset:
+    """`known` (N,) has each row's place in the `earlier` embedded dataset, or -1."""
+    from lnltk.features.embedding import replay_embedding
+    from lnltk.similarity.duplicates.finding import compare_rows
+
+    preprocessing, new = dataset.preprocessing | {"embedding": plan}, np.flatnonzero(known < 0)
+    if earlier is None or len(new) == len(known):
+        embedded = replay_embedding(dataset, preprocessing, device, out)
+    else:
+        assert earlier.features is not None
+        log.info(f"Reusing the last audit's embedding of {counted(len(known) - len(new), 'row')}.")
+        # A table's other columns are scaled anew for each audit, so only the encoders' part stays.
+        start = sum(each.stop - each.start for each in Column.of_table(earlier.preprocessing))
+        features = np.hstack([_other_features(dataset, plan), earlier.features[known, start:]])
+        if len(new):
+            features[new] = replay_embedding(dataset.take(new), preprocessing, device, out).features
+        embedded = replace(dataset, features=features, images=None, texts=[])
+    settings = {key: plan[key] for key in ("encoder", "size", "text_encoder") if plan[key]}
     return replace(
-        dataset,
-        features=features,
-        images=None,
-        texts=[],
-        duplicates=compare_rows(shown, features),
+        embedded,
+        duplicates=compare_rows(dataset, embedded.features),
+        link=None,
         fingerprints=row_fingerprints(dataset),
         preprocessing=preprocessing,
-        provenance=replace(embedded.provenance, inputs={"dataset": dataset.content_hash}),
+        provenance=Provenance("embed", settings, None, {"dataset": dataset.content_hash}),
     )
 
 
-def _earlier_rows(dataset: Dataset, earlier: Dataset) -> np.ndarray:
-    """(N,) the earlier row with the same inputs, or -1. A row that has not moved is its own."""
-    before, now = input_fingerprints(earlier), input_fingerprints(dataset)
+def _other_features(dataset: Dataset, plan: Tree) -> np.ndarray:
+    """(N, D) those of a table that no encoder replaces."""
+    if dataset.features is None:
+        return np.empty((len(dataset.ids), 0), np.float32)
+    columns = dataset.preprocessing["columns"]
+    is_kept = [each["role"] != "text" or not plan["text_encoder"] for each in columns]
+    return dataset.features[:, np.repeat(is_kept, [each["width"] for each in columns])]
+
+
+def _earlier_rows(dataset: Dataset, earlier: Dataset, plan: Tree) -> np.ndarray:
+    """(N,) the earlier row with the same image and texts, or -1. An unmoved row is its own."""
+    kinds = {(each.images is None, bool(each.texts)) for each in (dataset, earlier)}
+    if len(kinds) > 1:
+        return np.full(len(dataset.ids), -1)
+    if not (plan["encoder"] or plan["text_encoder"]):
+        # The text kept its word features. With other rows, an encoder may beat those.
+        is_same = dataset.content_hash == earlier.content_hash
+        return np.arange(len(dataset.ids)) if is_same else np.full(len(dataset.ids), -1)
+    before, now = (
+        input_fingerprints(
+            replace(each, features=None, texts=each.texts * bool(plan["text_encoder"]))
+        )
+        for each in (earlier, dataset)
+    )
     if np.array_equal(before, now):
         return np.arange(len(now))
     place = {key: row for row, key in enumerate(before.tolist())}

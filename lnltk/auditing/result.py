@@ -282,6 +282,8 @@ class Audit:
         """
         from lnltk.stages.predict import predict
 
+        if self._unchecked.is_batch:
+            raise InputError("A batch's audit has no model. Predict with its reference's.")
         if (model := self.model) is None:
             raise InputError("This audit had no features, so it has no model to predict with.")
         plan = model.preprocessing.get("embedding", {})

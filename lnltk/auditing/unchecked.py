@@ -27,11 +27,16 @@ class UncheckedAudit:
     index: Any  # a data frame's own, or None
     _models: dict[str, Checkpoint] = field(default_factory=dict)
 
+    @property
+    def is_batch(self) -> bool:
+        """Whether the rows were judged against a reference."""
+        return "reference" in self.masks[0].provenance.inputs
+
     def model(self, mask: Mask) -> Checkpoint | None:
-        """Trained on this posterior of the training rows; None without features."""
+        """Trained on this posterior of the training rows; None without features, or for a batch."""
         from lnltk.stages import train  # imports torch
 
-        if not self.embedded.has_inputs:
+        if not self.embedded.has_inputs or self.is_batch:
             return None
         if mask.content_hash not in self._models:
             self._models.clear()

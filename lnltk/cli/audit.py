@@ -44,6 +44,10 @@ def audit(
     out: Annotated[
         Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for the results.")
     ],
+    reference: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Judge a new batch with this audit's rows and checks."),
+    ] = None,
     held_out: Annotated[
         bool, typer.Option("--held-out", help="Also judge the validation and test labels.")
     ] = False,
@@ -85,6 +89,7 @@ def audit(
     result = audit(
         source,
         out=out,
+        reference=reference,
         held_out=held_out,
         batch=batch,
         val_fraction=val_fraction,

@@ -1,16 +1,20 @@
 """A table's rows as features: fitted at `ingest`, and replayed on new rows at `predict`."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from lnltk import limits
 from lnltk.artifacts import Dataset, Kind, Tree
 from lnltk.features import columns
 from lnltk.features.drift import unlike_columns
+from lnltk.features.redaction import redacted
 from lnltk.progress import log
 from lnltk.sources.column_roles import Role, described
 from lnltk.sources.findings import printable, some
 from lnltk.sources.tables.cells import read_texts
 from lnltk.sources.tables.reader import TableRows
+from lnltk.sources.tables.table import Table
 from lnltk.wording import flag
 
 _QUOTED_COLUMNS = 60
@@ -34,11 +38,9 @@ def encode_table(rows: TableRows, has_probs: bool = False) -> Dataset:
     if width and dataset.images is not None:
         findings.notes.append("Training uses the images beside the other columns after `embed`.")
     findings.log_notes()
-    used = (name for name, role in roles.items() if role.is_feature and name not in table.pictures)
-    quoted = sorted(used, key=lambda each: roles[each] not in (Role.TEXT, Role.IMAGE))
     return replace(
         dataset,
-        excerpt={name: table.columns[name] for name in quoted[:_QUOTED_COLUMNS]},
+        excerpt=_excerpt(table, roles),
         source_columns=table.columns,
         features=columns.encode(values, encodings, len(table)) if width else None,
         texts=[read_texts(values[each["name"]]) for each in encodings if each["role"] == "text"],
@@ -64,6 +66,28 @@ def replay_encoding(rows: TableRows, preprocessing: Tree) -> Dataset:
         features=features if features.size else None,
         texts=[read_texts(values[each["name"]]) for each in encodings if each["role"] == "text"],
     )
+
+
+def encode_batch(rows: TableRows, preprocessing: Tree) -> Dataset:
+    """A labelled table with the features of another, whose cells it does not keep."""
+    own = {
+        "roles": [[name, role.value] for name, role in rows.roles.items()],
+        "notes": rows.table.findings.notes,
+        "columns": redacted(preprocessing)["columns"],
+        "habits": preprocessing["habits"],
+    }
+    return replace(
+        replay_encoding(rows, preprocessing),
+        excerpt=_excerpt(rows.table, rows.roles),
+        source_columns=rows.table.columns,
+        preprocessing=rows.dataset.preprocessing | own,
+    )
+
+
+def _excerpt(table: Table, roles: Mapping[str, Role]) -> dict[str, Any]:
+    used = (name for name, role in roles.items() if role.is_feature and name not in table.pictures)
+    quoted = sorted(used, key=lambda each: roles[each] not in (Role.TEXT, Role.IMAGE))
+    return {name: table.columns[name] for name in quoted[:_QUOTED_COLUMNS]}
 
 
 def _no_features(roles: dict[str, Role]) -> str:

@@ -24,6 +24,7 @@ from lnltk.posterior.predictors.base import TrainingData
 from lnltk.posterior.predictors.ensemble import Ensemble
 from lnltk.posterior.result import Posterior
 from lnltk.posterior.space import Space, numbered
+from lnltk.posterior.supplied import with_supplied
 from lnltk.posterior.tags import decide_tags, fit_tags
 from lnltk.posterior.target_leakage import (
     find_leaking_columns,
@@ -81,7 +82,7 @@ def estimate(
     advance(0.4)
 
     posterior = decide(annotation, given, fitted, too_few, positions, copies, groups.varied_rows)
-    posterior = with_opinions(posterior, inputs, annotation)
+    posterior = with_opinions(with_supplied(posterior, inputs, annotation), inputs, annotation)
     if not leaking:
         return posterior
     without = estimate(

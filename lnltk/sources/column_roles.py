@@ -48,6 +48,7 @@ class Role(StrEnum):
     REST_OF_ANSWER = "left out: another part of the labeller's answer"
     IN_LABEL_ORDER = "left out: puts the rows in the order of their labels"
     FURTHER_IMAGES = "left out: only the first column of images is used"
+    NOT_IN_REFERENCE = "left out: the reference does not use it"
     MISSING_IMAGES = "left out: its image files were not found (see --root)"
 
     @property

@@ -1,8 +1,9 @@
 """What a user brings beside a source: their own model's probabilities, and groups of rows."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from lnltk.artifacts import UNKNOWN, Dataset
 from lnltk.errors import InputError
 from lnltk.files import require_file
 from lnltk.labels.grouping import joined
-from lnltk.sources.arrays import group_numbers, plain_array
+from lnltk.sources.arrays import group_numbers, plain_array, row_numbers
 from lnltk.sources.column_roles import Role
 from lnltk.sources.findings import counted, some
 from lnltk.sources.kinds import has_suffix, is_table
@@ -18,7 +19,13 @@ from lnltk.sources.npz import load_arrays
 from lnltk.sources.options import SourceOptions
 from lnltk.sources.probabilities import checked, from_matrix
 from lnltk.sources.spelling import fold
-from lnltk.wording import flag
+from lnltk.spreadsheets import undefuse
+from lnltk.wording import command, flag
+
+if TYPE_CHECKING:
+    from lnltk.sources.tables.table import Table
+
+_PREFIX = "probability_"  # of each class's column, in what `predict` writes
 
 
 def with_groups(dataset: Dataset, groups: Any) -> Dataset:
@@ -42,6 +49,21 @@ def with_probs(dataset: Dataset, options: SourceOptions) -> Dataset:
     return replace(
         dataset, probs=from_matrix(dataset, _rows_for(dataset, values, name), values, name)
     )
+
+
+def predicted_classes(options: SourceOptions) -> list[str]:
+    """The classes in `probs`, if that is what `predict` writes with all of them."""
+    if not is_table(options.probs):
+        return []
+    from lnltk.sources.tables.formats import load_table  # imports pandas
+
+    return list(_predicted_columns(load_table(options.probs, SourceOptions()).columns))
+
+
+def _predicted_columns(columns: Iterable[str]) -> dict[str, str]:
+    """Each class's column."""
+    found = {each.removeprefix(_PREFIX): each for each in columns if each.startswith(_PREFIX)}
+    return found if len(found) > 1 else {}
 
 
 def _rows_for(dataset: Dataset, values: np.ndarray, name: str) -> np.ndarray:
@@ -73,34 +95,30 @@ def _from_table(
     dataset: Dataset, source: Any, options: SourceOptions
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows are matched by id or, if there is none, by their order."""
-    from lnltk.sources.tables.cells import read_cells  # these import pandas
-    from lnltk.sources.tables.formats import load_table
+    from lnltk.sources.tables.formats import load_table  # imports pandas
 
     stated = SourceOptions(decimal=options.decimal)
     table = load_table(source, stated)
-    names = {fold(each): each for each in table.columns}
-    columns = [names.get(fold(each)) for each in dataset.classes]
-    if absent := [each for each, found in zip(dataset.classes, columns, strict=True) if not found]:
-        raise InputError(
-            f"{table.findings.name} needs a column of probabilities named for each class, and has "
-            f"none for {some(absent)}. {table.listing}"
-        )
-    cells, _ = read_cells(table, dict.fromkeys(map(str, columns), "number"), stated)
-    table.findings.stop_if_problems()
-    values = np.column_stack([cells[str(each)] for each in columns])
+    columns, values = _class_columns(dataset, table, stated)
     roles = dict(dataset.preprocessing.get("roles", ()))
     own_ids = [name for name, role in roles.items() if role == Role.ID]
     id_column = next(filter(None, map(table.find, [*own_ids, "id"])), None)
     if id_column is None or id_column in columns:
         return _rows_for(dataset, values, table.findings.name), values
+    ids, is_predicted = table.text(id_column).to_pylist(), _predicted_columns(table.columns)
+    ids = list(map(undefuse, ids)) if is_predicted else ids
+    place = {key: row for row, key in enumerate(dataset.ids.tolist())}
+    rows = np.array([place.get(each, UNKNOWN) for each in ids])
+    if is_predicted and _are_in_order(dataset, ids):
+        # Row numbers may also be the source's ids in another order. The labels show which is meant.
+        agreement = dataset.annotation.matrix() * values, dataset.annotation.matrix()[rows] * values
+        if UNKNOWN in rows or not own_ids or agreement[0].sum() >= agreement[1].sum():
+            return np.arange(len(ids)), values
     if not own_ids and fold(id_column) in map(fold, roles):
         # The dataset's ids are then row numbers, which these may resemble.
         raise InputError(
             f"To match {table.findings.name} to the rows, give {flag('id', id_column)}."
         )
-    place = {key: row for row, key in enumerate(dataset.ids.tolist())}
-    ids = table.text(id_column).to_pylist()
-    rows = np.array([place.get(each, UNKNOWN) for each in ids])
     strays = [repr(ids[row]) for row in np.flatnonzero(rows == UNKNOWN)]
     lacking = [repr(str(each)) for each in dataset.ids[np.setdiff1d(dataset.train_rows, rows)]]
     if strays or lacking or len(np.unique(rows)) < len(rows):
@@ -111,3 +129,42 @@ def _from_table(
             f"{flag('id')}."
         )
     return rows, values
+
+
+def _class_columns(
+    dataset: Dataset, table: "Table", stated: SourceOptions
+) -> tuple[list[str], np.ndarray]:
+    """Each class's column, and their values. Any other class of a model is spread over them."""
+    from lnltk.sources.tables.cells import read_cells
+
+    predicted = _predicted_columns(table.columns)
+    names = {fold(name): each for name, each in predicted.items()}
+    names = names or {fold(each): each for each in table.columns}
+    if absent := [each for each in dataset.classes if fold(each) not in names]:
+        remedy = table.listing
+        if predicted:
+            remedy = f"Its model lacks that class. Leave out those rows, or {flag('probs')}."
+        elif table.columns.keys() >= {"label", "probability"}:
+            remedy = f"Write it with {command('predict', all_classes=True)}."
+        raise InputError(
+            f"{table.findings.name} needs a column of probabilities named for each class, and has "
+            f"none for {some(absent)}. {remedy}"
+        )
+    columns = [names[fold(each)] for each in dataset.classes]
+    others = [each for each in predicted.values() if each not in columns]
+    cells, _ = read_cells(table, dict.fromkeys([*columns, *others], "number"), stated)
+    table.findings.stop_if_problems()
+    values = np.column_stack([cells[each] for each in columns])
+    if others and not dataset.annotation.is_tags:
+        values += np.sum([cells[each] for each in others], axis=0)[:, None] / len(columns)
+    return columns, values
+
+
+def _are_in_order(dataset: Dataset, ids: list[str]) -> bool:
+    """Whether these are the rows' numbers, or one of the source's columns, as `predict` writes."""
+    if len(ids) != len(dataset.ids):
+        return False
+    if ids == row_numbers(len(ids)).tolist():
+        return True
+    columns = (cells for cells in dataset.source_columns.values() if str(cells[0]) == ids[0])
+    return any(list(map(str, cells.to_pylist())) == ids for cells in columns)

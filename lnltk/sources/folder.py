@@ -103,6 +103,14 @@ def read_folder(root: Path, options: SourceOptions, *, quiet: bool = False) -> D
     )
 
 
+def folder_classes(root: Path, options: SourceOptions) -> list[str]:
+    """The classes that `read_folder` would find, without reading an image."""
+    files = list_images(root, findings := Findings(str(root)))
+    layout = Layout.of(files)
+    folders = [layout.class_folder(file) for file in files if layout.split(file) is not None]
+    return list(_read_class_folders(folders, options, findings)[0])
+
+
 def _read_class_folders(
     folders: list[str], options: SourceOptions, findings: Findings
 ) -> tuple[tuple[str, ...], np.ndarray, Tree]:

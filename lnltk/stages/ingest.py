@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lnltk import limits
-from lnltk.artifacts import Dataset, Kind, Provenance, Split
+from lnltk.artifacts import Dataset, Provenance, Split, Tree
 from lnltk.artifacts.container import is_hdf5
 from lnltk.errors import InputError
 from lnltk.files import PathLike, check_output, check_writable, require_file
@@ -22,6 +22,7 @@ from lnltk.sources.evidence import with_groups, with_probs
 from lnltk.sources.keywords import SourceKeywords
 from lnltk.sources.kinds import is_table
 from lnltk.sources.registry import read_inputs
+from lnltk.sources.splits import draw_splits
 from lnltk.stages.inspect import describe_dataset
 from lnltk.wording import command, flag
 
@@ -149,8 +150,15 @@ def read_dataset(
     test_fraction: float = 0.0,
     seed: int = 0,
     groups: Any = None,
+    *,
+    like: Tree | None = None,
+    earlier_splits: Callable[[Dataset], np.ndarray] | None = None,
 ) -> Dataset:
-    """`ingest` without the writing."""
+    """`ingest` without the writing.
+
+    A table is encoded by the preprocessing `like`, if that is given. `earlier_splits` gives the
+    split that each row has had before, or UNKNOWN.
+    """
     if not (val_fraction >= 0 and test_fraction >= 0 and val_fraction + test_fraction < 1):
         raise InputError(
             f"{flag('val_fraction')} and {flag('test_fraction')} must be 0 or more, and sum to "
@@ -161,7 +169,9 @@ def read_dataset(
         _check(dataset)
         dataset = dataset if groups is None else with_groups(dataset, groups)
         dataset = dataset if options.probs is None else with_probs(dataset, options)
-        return replace(dataset, splits=_split(dataset, val_fraction, test_fraction, seed))
+        earlier = earlier_splits(dataset) if earlier_splits else None
+        splits = draw_splits(dataset, val_fraction, test_fraction, seed, earlier)
+        return replace(dataset, splits=splits)
 
     if isinstance(source, Dataset) or is_artifact(source):
         options.allow_only("a dataset")
@@ -169,7 +179,7 @@ def read_dataset(
         source_hash = dataset.content_hash
         dataset = replace(complete(dataset), link=None)
     else:
-        dataset = read_source(source, options, complete)
+        dataset = read_source(source, options, complete, like)
         source_hash = dataset.content_hash
     settings = options.settings()
     settings |= {"val_fraction": float(val_fraction), "test_fraction": float(test_fraction)}
@@ -178,17 +188,24 @@ def read_dataset(
 
 
 def read_source(
-    source: Any, options: SourceOptions, complete: Callable[[Dataset], Dataset] = lambda rows: rows
+    source: Any,
+    options: SourceOptions,
+    complete: Callable[[Dataset], Dataset] = lambda rows: rows,
+    like: Tree | None = None,
 ) -> Dataset:
     """`complete` gives the final splits. It comes before a table's encoding, which is fitted."""
     if not is_table(source):
         return complete(read_inputs(source, options))
     # These import pandas and pyarrow, which other sources need not wait for.
-    from lnltk.features.tables import encode_table
+    from lnltk.features.tables import encode_batch, encode_table
+    from lnltk.sources.tables.batches import read_batch_table
     from lnltk.sources.tables.reader import read_table
 
-    rows = read_table(source, options)
-    return encode_table(replace(rows, dataset=complete(rows.dataset)), options.probs is not None)
+    rows = read_table(source, options) if like is None else read_batch_table(source, like, options)
+    rows = replace(rows, dataset=complete(replace(rows.dataset, source_columns=rows.table.columns)))
+    return (
+        encode_table(rows, options.probs is not None) if like is None else encode_batch(rows, like)
+    )
 
 
 def describe_columns(dataset: Dataset) -> dict[str, Any]:
@@ -230,34 +247,3 @@ def _subset(dataset: Dataset, count: int, seed: int) -> Dataset:
     subset = replace(dataset.take(np.flatnonzero(kept)), provenance=made)
     _check(subset)
     return subset
-
-
-def _split(dataset: Dataset, val_fraction: float, test_fraction: float, seed: int) -> np.ndarray:
-    """Move random labelled training rows to the test and validation splits.
-
-    The draw ignores the labels' values, so one seed gives one split under any noise. Groups stay
-    whole.
-    """
-    labelled = dataset.train_rows[dataset.train_annotation.kinds != Kind.BLANK]
-    order = generator(seed, "split").permutation(labelled)
-    test, val = (
-        max(round(fraction * len(order)), fraction > 0)
-        for fraction in (test_fraction, val_fraction)
-    )
-    if dataset.groups is not None and test + val:
-        # Each group follows its first row, and each cut moves on to the end of a group.
-        _, firsts, places = np.unique(dataset.groups[order], return_index=True, return_inverse=True)
-        order, leads = order[np.argsort(firsts[places], kind="stable")], np.sort(firsts[places])
-        ends = np.r_[0, np.flatnonzero(np.diff(leads)) + 1, len(order)]
-        test = int(ends[np.searchsorted(ends, min(test, len(order)))])
-        val = int(ends[np.searchsorted(ends, min(test + val, len(order)))]) - test
-    if test + val >= len(order):
-        raise InputError(f"{dataset.name}: the fractions leave no training rows. Lower them.")
-    splits = dataset.splits.copy()
-    splits[order[:test]] = Split.TEST
-    splits[order[test : test + val]] = Split.VAL
-    if dataset.groups is not None:
-        for split, moved in ((Split.TEST, order[:test]), (Split.VAL, order[test : test + val])):
-            # Rows without a label go with their group.
-            splits[np.isin(dataset.groups, dataset.groups[moved]) & (splits == Split.TRAIN)] = split
-    return splits

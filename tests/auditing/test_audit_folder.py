@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from lnltk import RunError
-from lnltk.auditing import audit
+from lnltk.auditing import request
 from lnltk.stages import train
 from tests.tables import photos, read_text, table
 
@@ -24,7 +24,7 @@ def source(lnltk):
 @pytest.fixture
 def no_work(monkeypatch):
     def forbid():
-        monkeypatch.setattr(audit, "read_dataset", lambda *_: pytest.fail("work began"))
+        monkeypatch.setattr(request, "read_dataset", lambda *_, **__: pytest.fail("work began"))
 
     return forbid
 

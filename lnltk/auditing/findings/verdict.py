@@ -176,6 +176,9 @@ def _evidence(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[st
     if details.too_few.all():
         yield "No class has enough rows yet. Add more, and do not rely on the model."
         return
+    if reference := assessment.mask.provenance.settings.get("reference"):
+        yield from _against_reference(assessment, reference)
+        return
     if not assessment.trustworthy:
         yield from _no_evidence(dataset)
         return
@@ -207,6 +210,24 @@ def _evidence(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[st
         yield (
             "The classes look distinct, so a label that contradicts a confident prediction was "
             "taken for an error. It may be a hard row: check a sample before accepting the flags."
+        )
+
+
+def _against_reference(assessment: Assessment, reference: Mapping[str, Any]) -> Iterator[str]:
+    rows, checks = counted(reference["rows"], "row"), counted(reference["checked"], "check")
+    yield f"These rows were judged with the reference's {rows} and {checks}."
+    if not assessment.trustworthy:
+        yield "Even with those, nothing predicts the labels better than chance."
+    elif assessment.has_visible_noise and not assessment.noise_rate:
+        yield (
+            f"Of this batch's {assessment.noun}s, {percent(assessment.details.noise_rate)} look "
+            f"wrong, and of the reference's {percent(reference['visible_noise_rate'])}. The true "
+            "shares may be much higher."
+        )
+    if new := reference["new_classes"]:
+        yield (
+            f"Classes that the reference lacks: {some(new)}. Only this batch shows what they look "
+            "like. If one is another name for an earlier class, rename it and audit again."
         )
 
 

@@ -1,6 +1,7 @@
 """What a table says about its rows, apart from their features: ids, labels, votes and split."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,8 +63,11 @@ class Labelled:
         return self.items.fingerprints()
 
 
-def read_labelled(source: Any, options: SourceOptions) -> Labelled:
-    """Problems that leave the rest readable stay in the table's findings, to be told together."""
+def read_labelled(source: Any, options: SourceOptions, expected: Sequence[str] = ()) -> Labelled:
+    """Problems that leave the rest readable stay in the table's findings, to be told together.
+
+    The labels are read as they would be beside many rows of each `expected` class.
+    """
     table = load_table(source, options)
     findings, options = table.findings, _with_what_the_export_states(table, options)
     votes = table if options.annotator is not None else None
@@ -117,8 +121,11 @@ def read_labelled(source: Any, options: SourceOptions) -> Labelled:
     places = [(holder, name) for name in labels]
     places += [] if truth is None else [(items, truth)]
     columns = [LabelColumn.read(*place, options, list(allowed)) for place in places]
+    if expected:
+        codes = np.arange(len(expected)).repeat(min(len(table), 1000) + 10)
+        columns.append(replace(columns[0], spellings=[[each] for each in expected], codes=codes))
     columns, classes = with_classes(columns, list(allowed), options, findings)
-    given, known = columns[: len(labels)], columns[len(labels) :]
+    given, known = columns[: len(labels)], columns[len(labels) : len(places)]
     if len(labels) == 1 and prodigy.is_answered(holder, labels[0]):
         given[0], classes = prodigy.with_answers(given[0], classes, options)
     if votes is not None:

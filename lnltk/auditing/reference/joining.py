@@ -1,0 +1,120 @@
+"""A reference's training rows and a batch's rows as one dataset, with the batch's classes."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from lnltk.artifacts import UNKNOWN, Annotation, Dataset
+from lnltk.auditing.decisions.decision import Action, ReviewState
+from lnltk.auditing.reference.loaded import Reference
+from lnltk.seeds import generator
+from lnltk.sources.arrays import row_numbers
+from lnltk.sources.column_roles import Role
+
+# Of a larger reference, the checked rows and a random sample of the others are used.
+MOST_ROWS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    dataset: Dataset  # all its rows are training rows, and the reference's come first
+    state: ReviewState  # the reference's checks, by position in `dataset`
+    start: int  # the batch's first row
+
+    @classmethod
+    def of(cls, reference: Reference, batch: Dataset, rows: np.ndarray, seed: int) -> Self:
+        """`batch` is embedded, and `rows` are those of it to be judged."""
+        used = _used_rows(reference, seed)
+        old, new = reference.dataset.take(used), batch.take(rows)
+        places = np.array([batch.classes.index(name) for name in old.classes])
+        count = len(used) + len(rows)
+
+        def stacked(first: Any, second: Any, gap: float) -> Any:
+            """What the batch lacks is left out, since a weight that is learnt for it is no use."""
+            if second is None:
+                return None
+            shape = len(used), *second.shape[1:]
+            return np.concatenate(
+                [np.full(shape, gap, second.dtype) if first is None else first, second]
+            )
+
+        probs = None
+        if old.probs is not None:
+            probs = np.zeros((len(used), len(batch.classes)), np.float32)
+            probs[:, places] = old.probs
+        dataset = Dataset(
+            ids=row_numbers(count),
+            classes=batch.classes,
+            splits=np.zeros(count, np.uint8),
+            annotation=_annotation(old.annotation, new.annotation, places),
+            features=stacked(old.features, new.features, 0),
+            groups=_numbers(old.groups, new.groups, len(used), len(rows)),
+            duplicates=_numbers(old.duplicates, new.duplicates, len(used), len(rows)),
+            probs=stacked(probs, new.probs, np.nan),
+            opinions=stacked(_opinions(old, new, places), new.opinions, UNKNOWN),
+            confidence=stacked(old.confidence, new.confidence, np.nan),
+            preprocessing=old.preprocessing,
+            name=batch.name,
+        )
+        return cls(dataset, _moved(reference.state, used), len(used))
+
+
+def _used_rows(reference: Reference, seed: int) -> np.ndarray:
+    state = reference.state
+    dropped = [row for row, each in state.decisions.items() if each.action is Action.DROP]
+    rows = generator(seed, "reference").permutation(
+        np.setdiff1d(reference.dataset.train_rows, dropped)
+    )
+    checked_first = np.argsort(~np.isin(rows, list(state.examined)), kind="stable")
+    return np.sort(rows[checked_first][:MOST_ROWS])
+
+
+def _moved(state: ReviewState, used: np.ndarray) -> ReviewState:
+    place = {row: at for at, row in enumerate(used.tolist())}
+    decisions = {place[row]: each for row, each in state.examined.items() if row in place}
+    draws = {place[row]: each for row, each in state.draws.items() if row in place}
+    return replace(state, decisions=decisions, draws=draws, revisions={}, gone_draws=[])
+
+
+def _annotation(old: Annotation, new: Annotation, places: np.ndarray) -> Annotation:
+    """Annotators are matched by name."""
+    names = tuple(dict.fromkeys([*new.annotator_names, *old.annotator_names]))
+    numbers = {name: at for at, name in enumerate(names)}
+    annotators = np.array([*(numbers[name] for name in old.annotator_names), UNKNOWN])
+    old = replace(
+        old,
+        class_count=new.class_count,
+        classes=places[old.classes],
+        annotators=annotators[old.annotators],
+        annotator_names=names,
+    )
+    both = Annotation.concatenate([old, new])
+    return both.as_tags() if new.is_tags else both
+
+
+def _numbers(
+    old: np.ndarray | None, new: np.ndarray | None, old_count: int, new_count: int
+) -> np.ndarray | None:
+    """Numbers that rows share. Each dataset has its own, so none is shared between the two."""
+    if old is None and new is None:
+        return None
+    first, second = (
+        np.arange(count) if each is None else np.unique(each, return_inverse=True)[1]
+        for each, count in ((old, old_count), (new, new_count))
+    )
+    return np.r_[first, old_count + second]
+
+
+def _opinions(old: Dataset, new: Dataset, places: np.ndarray) -> np.ndarray | None:
+    """The reference's answers, in the columns of the batch's opinions."""
+    if old.opinions is None or new.opinions is None:
+        return None
+    theirs, ours = (
+        [name for name, role in each.preprocessing.get("roles", ()) if role == Role.OPINION]
+        for each in (old, new)
+    )
+    answers = np.full((len(old.ids), len(ours)), UNKNOWN, new.opinions.dtype)
+    for name in set(ours) & set(theirs):
+        answers[:, ours.index(name)] = np.r_[places, UNKNOWN][old.opinions[:, theirs.index(name)]]
+    return answers

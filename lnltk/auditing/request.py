@@ -1,0 +1,124 @@
+"""The steps of an audit that come before any decision: reading, embedding and judging."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lnltk.artifacts import Dataset, Mask, Split
+from lnltk.auditing.decisions.source_rows import SourceRows
+from lnltk.auditing.embedding import Encoders, embed_by_plan, embed_reusing
+from lnltk.auditing.record import AuditedSource
+from lnltk.auditing.reference.loaded import Reference
+from lnltk.auditing.reference.reading import encoders_like, permitted_encoders
+from lnltk.auditing.rows import AuditedRows
+from lnltk.auditing.unchecked import UncheckedAudit
+from lnltk.errors import InputError
+from lnltk.files import derived_from
+from lnltk.progress import log
+from lnltk.sources import SourceOptions
+from lnltk.sources.column_roles import Role
+from lnltk.sources.in_memory import class_values
+from lnltk.sources.kinds import is_frame
+from lnltk.stages.ingest import read_dataset
+from lnltk.wording import flag
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    source: Any
+    options: SourceOptions
+    reference: Reference | None
+    named: dict[str, Any]  # the keywords `encoder`, `text_encoder` and `size`
+    held_out: bool
+    estimator: Any
+    batch: int
+    seed: int
+    device: str
+
+    def read(
+        self,
+        val_fraction: float,
+        test_fraction: float,
+        groups: Any,
+        earlier_splits: Callable[[Dataset], np.ndarray] | None = None,
+    ) -> Dataset:
+        like = self.reference.dataset.preprocessing if self.reference else None
+        how = self.source, self.options, val_fraction, test_fraction, self.seed, groups
+        raw = read_dataset(*how, like=like, earlier_splits=earlier_splits)
+        if self.held_out and len(raw.train_annotation.rows) == len(raw.annotation.rows):
+            raise InputError(
+                f"{raw.name} has no validation or test labels for {flag('held_out', True)} to "
+                "judge. Leave it out."
+            )
+        roles = raw.preprocessing.get("roles", ())
+        unused = [name for name, role in roles if role == Role.UNUSED_ID]
+        if unused and all(role != Role.ID for _, role in roles):
+            log.warning(
+                f"note: rows are numbered from 0. To use {unused[0]!r} instead, name it with "
+                f"{flag('id')}."
+            )
+        return raw
+
+    def encoders(self, raw: Dataset) -> Encoders | None:
+        if self.reference:
+            return encoders_like(raw, self.reference, self.named)
+        return Encoders.choose(raw, **self.named)
+
+    def embed(
+        self,
+        raw: Dataset,
+        encoders: Encoders,
+        earlier: tuple[Dataset, Dataset] | None,
+        out: Path | None,
+    ) -> Dataset:
+        if self.reference is None:
+            return embed_reusing(raw, encoders, earlier, out, self.device)
+        with permitted_encoders(self.reference, self.named):
+            plan = self.reference.dataset.preprocessing["embedding"]
+            return embed_by_plan(raw, plan, earlier, out, self.device)
+
+    def judge(self, raw: Dataset, embedded: Dataset, encoders: Encoders | None) -> UncheckedAudit:
+        from lnltk.similarity.duplicates.finding import find_duplicates  # imports torch
+
+        source, masks = self.source, self._masks(embedded)
+        values = class_values(source, raw, self.options)
+        codes = {name: str(value) for name, value in values.items() if str(value) != name}
+        rows = AuditedRows(
+            raw, SourceRows.of(raw, codes), self.held_out, find_duplicates(raw, embedded)
+        )
+        path = Path(source) if isinstance(source, str | Path) and Path(source).exists() else None
+        record = AuditedSource(self.options, rows.source.content_hash, path)
+        index = source.index if is_frame(source) and len(source) == len(raw.ids) else None
+        with derived_from(source, self.reference and self.reference.sources) as sources:
+            return UncheckedAudit(
+                rows,
+                masks,
+                embedded,
+                encoders,
+                record,
+                sources,
+                self.batch,
+                self.device,
+                values,
+                index,
+            )
+
+    def _masks(self, embedded: Dataset) -> list[Mask]:
+        # These import torch, which bad input need not wait for.
+        from lnltk.auditing.held_out import held_out_mask
+        from lnltk.auditing.reference.judging import batch_mask
+        from lnltk.stages.detect import posterior_mask
+
+        if reference := self.reference:
+            parts = [embedded.train_rows, np.flatnonzero(embedded.splits != Split.TRAIN)]
+            how = self.estimator, self.seed, self.device
+            return [
+                batch_mask(reference, embedded, rows, *how) for rows in parts[: 1 + self.held_out]
+            ]
+        masks = [posterior_mask(embedded, self.estimator, self.seed, self.device)]
+        if self.held_out:
+            masks.append(held_out_mask(embedded, masks[0], self.estimator, self.device))
+        return masks
