@@ -86,8 +86,10 @@ def embedded(monkeypatch):
 @pytest.fixture
 def brief_training(monkeypatch):
     """For audits whose model does not matter."""
-    from lnltk.stages import train
+    from lnltk.stages import cross_fitting, train
 
+    monkeypatch.setattr(cross_fitting, "_LEAST_EPOCHS", 1)
+    monkeypatch.setattr(cross_fitting, "_SHORTER", 1000)
     brief = partial(train.train_on_posterior, settings={"epochs": 1})
     monkeypatch.setattr(train, "train_on_posterior", brief)
 

@@ -1,7 +1,7 @@
 """What `audit` returns."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
@@ -99,7 +99,7 @@ class Audit:
 
     @property
     def summary(self) -> dict[str, Any]:
-        """The figures of `summary.json`. With held-out rows, this trains the model to score it."""
+        """The figures of `summary.json`. Checks and held-out rows make it train models."""
         return self._audit.summary
 
     @property
@@ -123,6 +123,15 @@ class Audit:
     def model(self) -> Checkpoint | None:
         """A network that is trained on `probs` when first asked for; None without features."""
         return self._audit.model
+
+    @property
+    def model_accuracy(self) -> tuple[float, float, float] | None:
+        """The model's accuracy on new rows, and the ends of its 95% interval; None without checks.
+
+        `summary` has it by class too. The given labels' accuracy is 1 - `estimated_noise_rate`.
+        """
+        accuracy = self._audit.accuracy
+        return astuple(accuracy.overall) if accuracy else None
 
     @cached_property
     def review(self) -> "DataFrame":

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from lnltk.artifacts import Checkpoint
 from lnltk.auditing.decisions.export import ReviewTable
@@ -16,8 +16,12 @@ from lnltk.auditing.findings.verdict import Verdict
 from lnltk.auditing.rounds import assess, draw_next
 from lnltk.auditing.unchecked import UncheckedAudit
 from lnltk.errors import InputError
+from lnltk.labels.metrics import mask_metrics
 from lnltk.sources.findings import counted
 from lnltk.wording import flag
+
+if TYPE_CHECKING:
+    from lnltk.auditing.model.accuracy import ModelAccuracy
 
 _HELD_OUT_FIGURES = ("rows", "flagged", "estimated_noise_rate", "visible_noise_rate", "trustworthy")
 
@@ -48,12 +52,23 @@ class ReviewedAudit:
         return self.unchecked.model(self.training.mask)
 
     @cached_property
+    def accuracy(self) -> "ModelAccuracy | None":
+        """None without a model, and while the checks are too few to give a noise rate."""
+        if not self.unchecked.embedded.has_inputs or not self.training.has_enough_draws:
+            return None
+        from lnltk.auditing.model.accuracy import ModelAccuracy  # imports torch
+        from lnltk.auditing.model.cross_fitting import CrossFit
+
+        fit = CrossFit(self.unchecked, self.store.state)
+        return ModelAccuracy.of(fit, fit.check_logits)
+
+    @cached_property
     def table(self) -> ReviewTable:
         return ReviewTable(ranking(self.unchecked.rows, self.assessments), self.store)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        summary = self.training.summary() | self.unchecked.scores(self.training.mask)
+        summary = self.training.summary() | self._model_figures() | self._flag_scores()
         for held_out in (each.summary() for each in self.assessments[1:]):
             summary |= {f"held_out_{key}": held_out[key] for key in _HELD_OUT_FIGURES}
             summary["checked"] += held_out["checked"]
@@ -67,6 +82,30 @@ class ReviewedAudit:
     @cached_property
     def verdict(self) -> Verdict:
         return Verdict.of(self.training, self.summary)
+
+    def _model_figures(self) -> dict[str, Any]:
+        unchecked, accuracy = self.unchecked, self.accuracy
+        overall, by_class = (accuracy.overall, accuracy.by_class) if accuracy else (None, {})
+        figures: dict[str, Any] = {
+            "model_accuracy": overall and overall.estimate,
+            "model_accuracy_low": overall and overall.low,
+            "model_accuracy_high": overall and overall.high,
+            "model_accuracy_by_class": {name: vars(each) for name, each in by_class.items()},
+        }
+        if unchecked.rows.is_held_out.any() and (model := self.model):
+            from lnltk.auditing.model.held_out_scores import held_out_scores  # imports torch
+
+            figures |= held_out_scores(
+                model, unchecked.embedded, unchecked.rows, self.store.state, unchecked.device
+            )
+        return figures
+
+    def _flag_scores(self) -> dict[str, Any]:
+        """The flags against any true labels."""
+        dataset = self.unchecked.embedded
+        if (truth := dataset.train_truth) is None:
+            return {}
+        return mask_metrics(vars(self.training.mask), dataset.train_annotation, truth)
 
 
 def add_review(store: DecisionStore, file: ReviewFile) -> list[str]:

@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from lnltk.artifacts import Checkpoint, Dataset, Mask, Split
+from lnltk.artifacts import Checkpoint, Dataset, Mask
 from lnltk.auditing.embedding import Encoders
 from lnltk.auditing.record import AuditedSource
 from lnltk.auditing.rows import AuditedRows
@@ -43,20 +41,3 @@ class UncheckedAudit:
             model = train.train_on_posterior(self.embedded, mask, self.device)
             model.name, self._models[mask.content_hash] = "the audit's model", model
         return self._models[mask.content_hash]
-
-    def scores(self, mask: Mask) -> dict[str, Any]:
-        """The model on any held-out rows, and the flags against any true labels."""
-        from lnltk.labels.metrics import mask_metrics
-        from lnltk.stages.evaluate import held_out_scores
-
-        dataset, scores = self.embedded, {}
-        if self.rows.is_held_out.any() and (model := self.model(mask)):
-            scores = held_out_scores(model, dataset, self.device, np.empty(0, int))
-            scores.pop("val_approximated_accuracy", None)  # of use only for choosing among models
-            leaked = np.flatnonzero(self.rows.duplicates.is_leaked)
-            if "test_accuracy" in scores and (dataset.splits[leaked] == Split.TEST).any():
-                without = held_out_scores(model, dataset, self.device, leaked)
-                scores["test_accuracy_without_leaks"] = without.get("test_accuracy")
-        if (truth := dataset.train_truth) is not None:
-            scores |= mask_metrics(vars(mask), dataset.train_annotation, truth)
-        return scores

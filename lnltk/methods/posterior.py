@@ -59,6 +59,10 @@ class PosteriorTraining(CrossEntropy):
             self._adopt(self.estimate_posterior())
             super().start_from(labels, mask)
 
+    def adopt(self, probs: Tensor) -> None:
+        """Train on this (N, K) posterior."""
+        self.state["labels"], self._has_estimate = probs.to(self.run.device), True
+
     def phases(self, epoch: int) -> Iterator[Phase]:
         if epoch == 1 and not self._has_estimate:
             self._adopt(self.estimate_posterior())
@@ -95,5 +99,4 @@ class PosteriorTraining(CrossEntropy):
 
     def _adopt(self, mask: Detection) -> None:
         assert isinstance(mask.details, PosteriorDetails)
-        self.state["labels"] = torch.tensor(mask.details.probs, device=self.run.device)
-        self._has_estimate = True
+        self.adopt(torch.tensor(mask.details.probs))

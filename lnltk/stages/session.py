@@ -61,20 +61,32 @@ class Session:
     def start(
         cls, dataset: Dataset, method: str, chosen: Mapping[str, Any], seed: int, device: str
     ) -> Self:
+        session = cls.unrecorded(dataset, method, chosen, seed, device, scores=True)
+        session.inputs["dataset"] = dataset.content_hash
+        return session
+
+    @classmethod
+    def unrecorded(
+        cls,
+        dataset: Dataset,
+        method: str,
+        chosen: Mapping[str, Any],
+        seed: int,
+        device: str,
+        scores: bool = False,
+    ) -> Self:
+        """For a model that is used and thrown away, so that nothing need be hashed or scored."""
         method_type = find_method(method)
         require_suitable(dataset, method_type)
-        profile = DataProfile(
-            rows=len(dataset.train_rows),
-            classes=len(dataset.classes),
-            columns=0 if dataset.features is None else dataset.features.shape[1],
-            has_candidates=Kind.CANDIDATES in dataset.train_annotation.present_kinds(),
-        )
+        profile = data_profile(dataset)
         settings = method_type.settings_type.resolve(profile, chosen)
         check_architecture(settings, profile.is_images)
         if settings.select != "last" and not len(dataset.rows(Split.VAL)):
             raise _cannot_select(settings.select, dataset)
         run = Run.on(dataset, settings, seed, World.join(choose_device(device)))
-        return cls(dataset, method_type(run), inputs={"dataset": dataset.content_hash})
+        if not scores:
+            run.observer.skip_held_out()
+        return cls(dataset, method_type(run))
 
     @classmethod
     def restore(
@@ -233,6 +245,15 @@ class Session:
                 "score": self.history[-1][key],
                 "networks": networks,
             }
+
+
+def data_profile(dataset: Dataset) -> DataProfile:
+    return DataProfile(
+        rows=len(dataset.train_rows),
+        classes=len(dataset.classes),
+        columns=0 if dataset.features is None else dataset.features.shape[1],
+        has_candidates=Kind.CANDIDATES in dataset.train_annotation.present_kinds(),
+    )
 
 
 def _cannot_select(select: str, dataset: Dataset) -> InputError:

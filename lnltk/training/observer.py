@@ -54,6 +54,9 @@ class Observer:
             if len(rows := dataset.rows(split))
         ]
 
+    def skip_held_out(self) -> None:
+        self._held_out = []
+
     def note(self, **entries: Any) -> None:
         self._entries |= entries
 

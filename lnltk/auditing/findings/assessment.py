@@ -67,9 +67,13 @@ class Assessment:
         """The measured one, once its interval means something."""
         if (measured := self.measured) is None:
             return None
-        is_enough = measured.draws >= min(_LEAST_CHECKS, int((~np.isnan(self.p_wrong)).sum()))
         rate = measured.noise_rate
-        return rate if is_enough and rate.high - rate.low <= _WIDEST_INTERVAL else None
+        return rate if self.has_enough_draws and rate.high - rate.low <= _WIDEST_INTERVAL else None
+
+    @property
+    def has_enough_draws(self) -> bool:
+        least = min(_LEAST_CHECKS, int((~np.isnan(self.p_wrong)).sum()))
+        return self.measured is not None and self.measured.draws >= least
 
     @property
     def visible_noise_rate(self) -> float | None:

@@ -95,6 +95,10 @@ def checked_mask(
     ), measured
 
 
+def answered_rows(dataset: Dataset, state: ReviewState, names: ClassNames) -> _Answered:
+    return _answered(dataset, claims(dataset.train_annotation), state, names)
+
+
 def _answered(
     dataset: Dataset, claimed: np.ndarray, state: ReviewState, names: ClassNames
 ) -> _Answered:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from lnltk.artifacts import UNKNOWN, Dataset, Kind, Split
+from lnltk.artifacts import Dataset, Kind
 from lnltk.auditing.findings.assessment import Assessment, TagAssessment
 from lnltk.sources.column_roles import Role
 from lnltk.sources.findings import counted, some
@@ -41,12 +41,13 @@ class Verdict:
             *_several_labels(assessment),
             *_target_leakage(assessment),
             *_checks(assessment, summary),
+            *_model(assessment, summary),
             *_evidence(assessment, summary),
             *_related_rows(assessment),
             *_special_rows(assessment, summary),
             *_other_findings(summary),
             *_held_out(summary),
-            *_scores(assessment, summary),
+            *_scores(summary),
         ]
         outcome = Outcome.NOISY if summary["flagged"] else Outcome.UNFLAGGED
         is_hidden = not summary["flagged"] and assessment.details.flagged_without
@@ -313,8 +314,20 @@ def _special_rows(assessment: Assessment, summary: Mapping[str, Any]) -> Iterato
         yield f"Set aside, as their rows have changed or gone: {counted(lost, 'decision')}."
 
 
-def _scores(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]:
-    dataset = assessment.dataset
+def _model(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]:
+    if summary.get("model_accuracy") is None:
+        return
+    model = [percent(summary[f"model_accuracy{part}"]) for part in ("", "_low", "_high")]
+    sentence = "The model gets about {} of new rows right (95% interval: {} to {})".format(*model)
+    if rate := assessment.noise_rate:
+        labels = [percent(1 - each) for each in (rate.estimate, rate.high, rate.low)]
+        sentence += ", and {} ({} to {}) of the given {}s are right".format(
+            *labels, assessment.noun
+        )
+    yield f"{sentence}."
+
+
+def _scores(summary: Mapping[str, Any]) -> Iterator[str]:
     if "precision" in summary and "recall" in summary:
         yield (
             f"By the true labels, {percent(summary['precision'])} of the flags are right, and they "
@@ -322,16 +335,16 @@ def _scores(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]
         )
     if (accuracy := summary.get("test_accuracy")) is None:
         return
-    rows = dataset.rows(Split.TEST)
-    score = f"The model's accuracy on {counted(len(rows), 'test row')} is {percent(accuracy)}"
-    if dataset.true_labels is not None and (dataset.true_labels[rows] != UNKNOWN).all():
-        yield f"{score}, against their true labels."
-    elif "held_out_rows" in summary:
-        yield f"{score}, against their given labels."
+    rows, unchecked = counted(summary["test_rows"], "test row"), summary["test_rows_unchecked"]
+    if not unchecked:
+        yield f"The model's accuracy on {rows} is {percent(accuracy)}, against their true labels."
     else:
+        checked = summary["test_rows"] - unchecked
+        see = f" (see {flag('held_out', True)})" * ("held_out_rows" not in summary)
         yield (
-            f"{score}, against their given labels, which may be wrong too (see "
-            f"{flag('held_out', True)})."
+            f"The model gets {percent(accuracy)} on {rows}, against their given labels"
+            f"{f' or, for {checked:,} of them, their true ones' * bool(checked)}. That is "
+            f"agreement and not accuracy, since unchecked labels may be wrong too{see}."
         )
     if (honest := summary.get("test_accuracy_without_leaks")) is not None:
         yield f"Without the leaked rows it is {percent(honest)}."

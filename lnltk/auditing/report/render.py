@@ -25,6 +25,7 @@ def render_report(audit: ReviewedAudit) -> str:
         verdict=audit.verdict,
         summary=audit.summary,
         noise_rate=training.noise_rate,
+        accuracy=audit.accuracy,
         has_visible_noise=training.has_visible_noise,
         has_images=dataset.images is not None,
         unquoted=max(len(dataset.preprocessing.get("columns", ())) - CARD_CELLS, 0),

@@ -1,0 +1,40 @@
+"""A model like the audit's, trained without some rows in order to be tested on them."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from lnltk.artifacts import Dataset, Split
+from lnltk.methods.posterior import PosteriorSettings, PosteriorTraining
+from lnltk.stages.session import Session, data_profile
+from lnltk.training.inputs import Inputs
+
+# Several of these are trained for one figure. A shorter schedule with larger steps ends as well.
+_SHORTER, _LARGER_STEPS, _LEAST_EPOCHS = 5, 3, 5
+
+
+def logits_without(
+    dataset: Dataset,
+    probs: np.ndarray,
+    is_left_out: np.ndarray,
+    asked: np.ndarray,
+    seed: int,
+    device: str,
+) -> np.ndarray:
+    """(len(asked), K) from a model of `probs`. All of these run over the N training rows."""
+    if is_left_out.all():
+        return np.zeros((len(asked), probs.shape[1]), np.float32)
+    splits = dataset.splits.copy()
+    splits[dataset.train_rows[is_left_out]] = Split.TEST
+    rest = replace(dataset, splits=splits)
+    usual = PosteriorSettings.resolve(data_profile(rest), {})
+    epochs = min(usual.epochs, max(usual.epochs // _SHORTER, _LEAST_EPOCHS))
+    lr = usual.lr * min(usual.epochs / epochs, _LARGER_STEPS)
+    session = Session.unrecorded(rest, "posterior", {"epochs": epochs, "lr": lr}, seed, device)
+    method, run = session.method, session.method.run
+    assert isinstance(method, PosteriorTraining)
+    method.adopt(torch.tensor(probs[~is_left_out]))
+    session.train()
+    inputs = Inputs(dataset, dataset.train_rows[asked], run.inputs.format, run.world)
+    return inputs.map(method.predict).cpu().numpy()
