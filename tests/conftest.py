@@ -1,7 +1,10 @@
 import json
 import os
+import sys
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -12,6 +15,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # Tests run in parallel processes, and idle OpenMP threads would spin against each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# The pretrained encoders that this machine has downloaded and converted play no part.
+os.environ["HF_HUB_CACHE"] = str(Path(__file__).with_name("no-such-cache"))
+os.environ["HF_HUB_OFFLINE"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @dataclass
@@ -23,6 +29,19 @@ class Outcome:
     @property
     def json(self):
         return json.loads(self.out)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_default_text_encoder():
+    """Text keeps its word features, unless a test names an encoder or puts in a stand-in."""
+
+    def stand_in(name):
+        module = sys.modules.get(name)
+        return module if isinstance(module, SimpleNamespace) else None
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("lnltk.features.plan.find_spec", stand_in)
+        yield
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ import torch
 
 from lnltk import files
 from lnltk.artifacts import Checkpoint, Dataset
-from lnltk.features import embedding
+from lnltk.features import embedding, image_runner
 from lnltk.features.encoders import ImageEncoder
 from lnltk.sources import SourceOptions
 from lnltk.stages import session, train
@@ -143,7 +143,7 @@ def press_ctrl_c_at(patch, owner, name, call):
 @pytest.mark.parametrize("moment", [(ImageEncoder, "encode", 3), (session, "train_epoch", 2)])
 def test_ctrl_c_keeps_the_embedding_and_says_so(lnltk, embedded, monkeypatch, moment):
     photos("photos")
-    monkeypatch.setattr(embedding, "_BATCH_PIXELS", {"cpu": 5 * 28**2})
+    monkeypatch.setattr(image_runner, "_BATCH_PIXELS", {"cpu": 5 * 28**2})
     monkeypatch.setattr(embedding, "_BATCHES_PER_CHUNK", 1)
     with monkeypatch.context() as patch:
         press_ctrl_c_at(patch, *moment)

@@ -3,7 +3,7 @@
 import io
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from lnltk.artifacts.blobs import Blobs
 
@@ -13,3 +13,18 @@ def open_image(images: np.ndarray | Blobs, row: int) -> Image.Image:
     if isinstance(images, Blobs):
         return Image.open(io.BytesIO(images[row]))
     return Image.fromarray(images[row, :, :, 0] if images.shape[3] == 1 else images[row])
+
+
+def load_image(images: np.ndarray | Blobs, row: int, shape: tuple[int, ...]) -> np.ndarray:
+    return fitted_pixels(open_image(images, row), shape)
+
+
+def fitted_pixels(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
+    """The image as (H, W, C) uint8, scaled to cover that shape and cropped about its centre."""
+    height, width, channels = shape
+    # A JPEG decodes several times faster at a reduced scale.
+    image.draft(None, (2 * width, 2 * height))
+    image = image.convert("RGB" if channels == 3 else "L")
+    if image.size != (width, height):
+        image = ImageOps.fit(image, (width, height), Image.Resampling.BICUBIC)
+    return np.asarray(image).reshape(shape)

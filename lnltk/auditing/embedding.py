@@ -1,7 +1,6 @@
 """Which encoders an audit uses, and embedding only the rows that the last audit did not."""
 
 from dataclasses import asdict, dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +9,7 @@ import numpy as np
 from lnltk.artifacts import Dataset, Provenance, Tree
 from lnltk.artifacts.inputs import Column
 from lnltk.errors import InputError
+from lnltk.features.plan import can_embed_text
 from lnltk.progress import log
 from lnltk.sources.findings import counted
 from lnltk.sources.fingerprints import input_fingerprints, row_fingerprints
@@ -36,7 +36,7 @@ class Encoders:
         text_encoder = None if declined else text_encoder
         is_named = bool(text_encoder or (encoder and not has_images))
         is_wanted = bool(dataset.texts) and not declined
-        embeds_text = is_wanted and (is_named or find_spec("sentence_transformers") is not None)
+        embeds_text = is_wanted and (is_named or can_embed_text())
         if is_wanted and not embeds_text:
             log.warning(
                 "note: text is judged by its words alone. To judge it by its meaning, which "

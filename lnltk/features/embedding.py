@@ -1,14 +1,8 @@
-"""Images and text as the features of a frozen pretrained encoder.
-
-An embedding's plan says how new rows get the same features. It has `encoder` and `size` for images;
-`text_encoder`, `text_windows` and `text_prefix` for text; and, for an encoder that was fine-tuned,
-its `image_weights` or `text_weights`.
-"""
+"""Images and text as the features of a frozen pretrained encoder."""
 
 import io
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -20,20 +14,18 @@ from lnltk.artifacts.container import blocks
 from lnltk.errors import InputError, RunError
 from lnltk.features import encoders
 from lnltk.features.chunks import Chunks
+from lnltk.features.image_runner import ImageRunner, batch_rows, planned_image_encoder
+from lnltk.features.plan import can_embed_text, features_beside, require_inputs
 from lnltk.features.text_choice import choose_text_encoder
 from lnltk.features.text_encoder import TextEncoder
 from lnltk.features.windows import MOST_WINDOWS
 from lnltk.progress import log
 from lnltk.similarity.duplicates.finding import compare_rows
 from lnltk.sources.fingerprints import row_fingerprints
-from lnltk.training.devices import has_fast_bfloat16
-from lnltk.training.input_format import InputFormat
-from lnltk.training.inputs import Inputs
 from lnltk.wording import flag
 
-_BATCH_PIXELS = {"cpu": 2**19, "cuda": 2**24, "mps": 2**22}
 _BATCHES_PER_CHUNK = 16
-_TEXTS_PER_CHUNK = 1024
+_TEXTS_PER_CHUNK = {"cpu": 2**10, "cuda": 2**14, "mps": 2**12}
 
 
 def embed_dataset(
@@ -94,29 +86,17 @@ def replay_embedding(
 ) -> Dataset:
     """New rows, embedded as a model's training rows were. Unfinished work is kept beside `out`."""
     plan = preprocessing["embedding"]
-    if (plan["encoder"] and dataset.images is None) or (plan["text_encoder"] and not dataset.texts):
-        wanted = "images" if plan["encoder"] else "text"
-        raise InputError(f"{dataset.name} has no {wanted}, which the model needs.")
+    require_inputs(dataset, plan)
     features, _ = _features(dataset, plan, preprocessing, Chunks.beside(out, device))
     return replace(dataset, features=features, images=None, texts=[])
-
-
-def can_embed_text() -> bool:
-    return find_spec("sentence_transformers") is not None
 
 
 def _features(
     dataset: Dataset, plan: Tree, preprocessing: Tree, chunks: Chunks
 ) -> tuple[np.ndarray, Tree]:
     """The table's own features, then the texts', then the images'; and the plan with its size."""
-    parts, purpose = [], plan | {"dataset": dataset.content_hash}
-    if (features := dataset.features) is not None:
-        if plan["text_encoder"]:
-            # The embedding takes the place of the features that were made from the same words.
-            columns = preprocessing["columns"]
-            is_kept = [each["role"] != "text" for each in columns]
-            features = features[:, np.repeat(is_kept, [each["width"] for each in columns])]
-        parts.append(features)
+    parts = features_beside(dataset.features, plan, preprocessing)
+    purpose = plan | {"dataset": dataset.content_hash}
     if plan["text_encoder"]:
         model = encoders.planned_text_encoder(plan, chunks.world.device)
         for column, texts in enumerate(dataset.texts):
@@ -124,10 +104,8 @@ def _features(
     if plan["encoder"]:
         assert dataset.images is not None
         side = _usual_side(dataset.images)
-        encoder = encoders.ImageEncoder.load(
-            plan["encoder"], plan["size"], side, plan.get("image_weights")
-        )
-        parts.append(_embed_images(encoder, dataset, chunks, purpose))
+        encoder = planned_image_encoder(plan, str(chunks.world.device), side)
+        parts.append(_embed_images(encoder, dataset.images, chunks, purpose))
         plan = plan | {"size": encoder.size}
     features = parts[0] if len(parts) == 1 else np.hstack(parts)
     if not all(np.isfinite(block).all() for _, block in blocks(features)):
@@ -145,34 +123,33 @@ def _usual_side(images: np.ndarray | Blobs) -> float:
 
 
 def _embed_images(
-    encoder: encoders.ImageEncoder, dataset: Dataset, chunks: Chunks, purpose: Tree
+    encoder: ImageRunner, images: np.ndarray | Blobs, chunks: Chunks, purpose: Tree
 ) -> np.ndarray:
-    shape, count = (encoder.size, encoder.size, 3), len(dataset.ids)
-    format = InputFormat(shape, shape, encoder.mean, encoder.std)
-    inputs, device = Inputs(dataset, np.arange(count), format, chunks.world), chunks.world.device
-    inputs.is_resident = False  # each image is seen once
-    encoder.network.to(device)
-    batch = max(1, _BATCH_PIXELS[device.type] // encoder.size**2)
-    encode = partial(encoder.encode, bfloat16=has_fast_bfloat16(device))
-
-    def encoded(rows: range) -> np.ndarray:
-        return inputs.map(encode, torch.arange(rows.start, rows.stop), batch).cpu().numpy()
-
-    log.info(f"Embedding {count:,} images at {encoder.size} px on {device.type}.")
-    step = batch * _BATCHES_PER_CHUNK * chunks.world.size
+    count, world = len(images), chunks.world
+    log.info(f"Embedding {count:,} images at {encoder.size} px on {world.device.type}.")
+    step = batch_rows(encoder.size, world.device.type) * _BATCHES_PER_CHUNK * world.size
+    encoded = _shared(lambda rows: encoder.encode(images, rows), chunks)
     return chunks.compute("Embedding images", purpose, count, step, encoded)
 
 
 def _embed_texts(model: TextEncoder, texts: Blobs, chunks: Chunks, purpose: Tree) -> np.ndarray:
     # Each distinct text once, in order of length so that batches need little padding.
     distinct, world = sorted(set(texts), key=lambda text: (len(text), text)), chunks.world
-
-    def encoded(rows: range) -> np.ndarray:
-        mine = [distinct[row].decode() for row in world.shard(torch.tensor(rows)).tolist()]
-        values = model.encode(mine)
-        return world.gather(torch.tensor(values, device=world.device))[: len(rows)].cpu().numpy()
-
-    step = _TEXTS_PER_CHUNK * world.size
+    encoded = _shared(lambda rows: model.encode([distinct[row].decode() for row in rows]), chunks)
+    step = _TEXTS_PER_CHUNK[world.device.type] * world.size
     embedded = chunks.compute("Embedding text", purpose, len(distinct), step, encoded)
     place = {text: index for index, text in enumerate(distinct)}
     return embedded[[place[text] for text in texts]]
+
+
+def _shared(
+    encode: Callable[[list[int]], np.ndarray], chunks: Chunks
+) -> Callable[[range], np.ndarray]:
+    """The same function, with each process doing its part of the rows."""
+
+    def encoded(rows: range) -> np.ndarray:
+        world = chunks.world
+        values = torch.tensor(encode(world.shard(torch.tensor(rows)).tolist()), device=world.device)
+        return world.gather(values)[: len(rows)].cpu().numpy()
+
+    return encoded

@@ -1,20 +1,32 @@
 """Frozen pretrained encoders: timm's for images, and sentence-transformers' for text."""
 
+import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from lnltk.artifacts import Tree
 from lnltk.errors import InputError
-from lnltk.features.text_encoder import TextEncoder
-from lnltk.features.text_network import quiet_libraries
+from lnltk.features.quiet import quiet_libraries
+from lnltk.features.runtime import cache as conversions
+from lnltk.features.runtime.cache import Converted, Original
+from lnltk.features.text_encoder import (
+    OnnxTextEncoder,
+    OpaqueTextEncoder,
+    TextEncoder,
+    TorchTextEncoder,
+)
 from lnltk.features.windows import MOST_WINDOWS
 from lnltk.wording import flag
+
+if TYPE_CHECKING:  # a converted encoder runs without torch
+    import torch
+    from torch import Tensor, nn
 
 DEFAULT_IMAGE_ENCODER = "vit_small_patch14_dinov2.lvd142m"
 DEFAULT_TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -30,7 +42,7 @@ Weights = Mapping[str, np.ndarray]
 
 @dataclass(frozen=True)
 class ImageEncoder:
-    network: nn.Module
+    network: "nn.Module"
     size: int
     mean: np.ndarray  # (3,) on the scale of 0 to 255
     std: np.ndarray
@@ -44,6 +56,7 @@ class ImageEncoder:
         `weights` replace the network's own once it has been set to that size.
         """
         import timm
+        import torch
 
         if size is not None and not 1 <= size <= _LARGEST_SIZE:
             raise InputError(
@@ -61,7 +74,7 @@ class ImageEncoder:
         native = config["input_size"][-1]
         if isinstance(network, timm.models.VisionTransformer):
             patch = network.patch_embed.patch_size[0]
-            suited = min(native, _SMALL_SIZE if image_side <= _SMALL_SIZE else _USUAL_SIZE)
+            suited = min(native, usual_size(image_side))
             size = size or -(-suited // patch) * patch
             if size % patch:
                 raise InputError(
@@ -81,37 +94,82 @@ class ImageEncoder:
         mean, std = (255 * np.array(config[key], np.float32) for key in ("mean", "std"))
         return cls(network, size, mean, std)
 
-    def encode(self, images: Tensor, bfloat16: bool) -> Tensor:
+    def encode(self, images: "Tensor", bfloat16: bool) -> "Tensor":
         """(B, 3, H, W) standardised images to (B, D) float32."""
+        import torch
+
         with torch.autocast(images.device.type, torch.bfloat16, enabled=bfloat16):
             return self.network(images).float()
 
 
+def usual_size(image_side: float) -> int:
+    return _SMALL_SIZE if image_side <= _SMALL_SIZE else _USUAL_SIZE
+
+
 def load_text_encoder(
     name: str,
-    device: torch.device,
+    device: "torch.device | str",
     weights: Weights | None = None,
     *,
     prefix: str | None = None,
     most_windows: int = MOST_WINDOWS,
+    exact: bool = False,
 ) -> TextEncoder:
-    """`weights` replace the transformer's own. `prefix` is by default the one that it expects."""
+    """`weights` replace the transformer's own. `prefix` is by default the one that it expects.
+
+    An `exact` encoder works in float32, so that every machine gets the same embeddings.
+    """
+    stated = expected_prefix(name) if prefix is None else prefix
+
+    @cache
+    def in_torch() -> TextEncoder:
+        return _text_encoder_in_torch(name, str(device), weights, stated, most_windows, exact)
+
+    def original() -> Original | None:
+        from lnltk.features.text_network import convertible
+
+        windows, network = in_torch().windows, in_torch().network
+        return convertible(windows, network) if windows and network else None
+
+    def folder() -> Path | None:
+        return conversions.folder_for(text_repository(name), "config.json", {"prefix": stated})
+
+    if str(device) != "cpu" or weights:
+        return in_torch()
+    if folder() is None:
+        in_torch()  # downloads it
+    converted = Converted.open(folder(), original, exact)
+    return OnnxTextEncoder(converted, most_windows, in_torch) if converted else in_torch()
+
+
+def _text_encoder_in_torch(
+    name: str, device: str, weights: Weights | None, prefix: str, most_windows: int, exact: bool
+) -> TextEncoder:
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise needs_text_extra() from error
+    import torch
+
+    from lnltk.features.text_network import split_model
+    from lnltk.training.devices import has_fast_bfloat16
+
     with quiet_libraries():
         try:
-            model: Any = SentenceTransformer(name, device=str(device))
+            model: Any = SentenceTransformer(name, device=device)
         except Exception as error:
             raise _not_loaded(name, error) from error
         if weights:
             _replace_weights(model[0].auto_model.float(), weights, name)
-        prefix = expected_prefix(name) if prefix is None else prefix
-        return TextEncoder(model, device, prefix, most_windows)
+        if (parts := split_model(model, prefix)) is None:
+            return OpaqueTextEncoder(model, prefix, most_windows)
+    bfloat16 = not exact and has_fast_bfloat16(torch.device(device))
+    return TorchTextEncoder(replace(parts[0], most=most_windows), parts[1], bfloat16)
 
 
-def planned_text_encoder(plan: Tree, device: torch.device) -> TextEncoder:
+def planned_text_encoder(
+    plan: Tree, device: "torch.device | str", exact: bool = False
+) -> TextEncoder:
     """The encoder of an embedding's plan. Plans without these keys saw only the first window."""
     return load_text_encoder(
         plan["text_encoder"],
@@ -119,7 +177,15 @@ def planned_text_encoder(plan: Tree, device: torch.device) -> TextEncoder:
         plan.get("text_weights"),
         prefix=plan.get("text_prefix", ""),
         most_windows=plan.get("text_windows", 1),
+        exact=exact,
     )
+
+
+def text_repository(name: str) -> str | None:
+    """Where on the hub sentence-transformers looks for this name. None for a folder."""
+    if os.path.exists(name):  # noqa: PTH110 (Path raises on a name that is too long)
+        return None
+    return name if "/" in name else f"sentence-transformers/{name}"
 
 
 def expected_prefix(name: str) -> str:
@@ -127,7 +193,9 @@ def expected_prefix(name: str) -> str:
     return "query: " if re.fullmatch(r"intfloat/(multilingual-)?e5-[a-z]+(-v2)?", name) else ""
 
 
-def _replace_weights(network: nn.Module, weights: Weights, name: str) -> None:
+def _replace_weights(network: "nn.Module", weights: Weights, name: str) -> None:
+    import torch
+
     tensors = {key: torch.tensor(values) for key, values in weights.items()}
     misfit = InputError(f"The model's tuned weights do not fit the encoder {name}. Train it again.")
     try:

@@ -43,12 +43,13 @@ def permitted(plan: Tree, named: Mapping[str, str | None], checkpoint: str) -> I
 
 
 def _is_cached(name: str, is_for_text: bool) -> bool:
-    import timm
     from huggingface_hub import try_to_load_from_cache
 
     if is_for_text:
-        repository = name if "/" in name else f"sentence-transformers/{name}"
+        repository = encoders.text_repository(name) or name
     else:
+        import timm
+
         is_known = name in (*timm.list_pretrained(), *timm.list_models())
         config = timm.models.get_pretrained_cfg(name) if is_known else None
         repository = (config and config.hf_hub_id) or name.removeprefix("hf-hub:")

@@ -1,60 +1,105 @@
-"""A text encoder, run in the fastest form that the machine supports."""
+"""Text encoders, each run in the fastest form that the machine supports."""
 
+import threading
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
-from lnltk.features.text_network import TextNetwork, split_model
+from lnltk.features.runtime.cache import Converted
+from lnltk.features.runtime.sessions import joined
 from lnltk.features.windows import Windows, averaged, batches, spans
-from lnltk.training.devices import has_fast_bfloat16
+
+if TYPE_CHECKING:
+    from lnltk.features.text_network import TextNetwork
 
 # A CPU wants a batch that stays in its cache; a GPU wants few, large launches.
-_BATCH_TOKENS = {"cpu": 2**10, "cuda": 2**16, "mps": 2**13}
+_BATCH_TOKENS = {"onnx": 384, "cpu": 2**10, "cuda": 2**16, "mps": 2**13}
 _CHARACTERS_PER_TOKEN = 4
+
+Run = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class TextEncoder:
-    """`encode` embeds texts. To train it, give `network` what `windows` cuts and pads.
+    """`encode` embeds texts, from any number of threads at once.
 
-    Both are None for a model that only its own `encode` can run.
+    To train the encoder, give `network` what `windows` cuts and pads, and load the result as a new
+    encoder. Both are None for a model that only its own `encode` can run.
     """
 
-    def __init__(self, model: Any, device: torch.device, prefix: str, most_windows: int) -> None:
-        self._model, self._device = model, device
-        self._prefix, self._most_windows = prefix, most_windows
-        parts = split_model(model, prefix)
-        self.windows: Windows | None = replace(parts[0], most=most_windows) if parts else None
-        self.network: TextNetwork | None = parts[1] if parts else None  # float32
+    windows: Windows | None = None
+
+    @cached_property
+    def network(self) -> "TextNetwork | None":
+        """In float32."""
+        return None
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """(N, D) float32. A text that is longer than the window is the mean of its windows."""
         places: dict[str, int] = {}
         order = [places.setdefault(text, len(places)) for text in texts]
-        embed = self._by_tokens if self.windows else self._by_characters
-        return averaged(*embed(list(places)))[order]
+        return averaged(*self._embed_windows(list(places)))[order]
+
+    def _embed_windows(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Every window's embedding, in order, and how many windows each text has."""
+        raise NotImplementedError
+
+    def _by_batches(
+        self, texts: list[str], run: Run, tokens: int, workers: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        assert self.windows is not None
+        (windows, counts), pad = self.windows.cut(texts), self.windows.pad
+        groups = list(batches(windows, tokens))
+        embedded = joined(lambda rows: run(*pad([windows[each] for each in rows])), groups, workers)
+        return embedded[np.argsort(np.concatenate(groups))], counts
+
+
+class OnnxTextEncoder(TextEncoder):
+    """On a CPU. torch is loaded only if `network` is asked for."""
+
+    def __init__(
+        self, converted: Converted, most_windows: int, original: Callable[[], TextEncoder]
+    ) -> None:
+        self.windows = Windows.from_tree(converted.about | {"most": most_windows})
+        self._runner, self._original = converted.runner, original
 
     @cached_property
-    def _run(self) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    def network(self) -> "TextNetwork | None":
+        return self._original().network
+
+    def _embed_windows(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        return self._by_batches(texts, self._runner, _BATCH_TOKENS["onnx"], self._runner.workers)
+
+
+class TorchTextEncoder(TextEncoder):
+    """On a GPU, or for an encoder that is tuned, in a folder or cannot be converted."""
+
+    def __init__(self, windows: Windows, network: "TextNetwork", bfloat16: bool) -> None:
+        self.windows, self.network, self._bfloat16 = windows, network, bfloat16
+        self._tokens = _BATCH_TOKENS[next(network.parameters()).device.type]
+
+    @cached_property
+    def _run(self) -> Run:
         assert self.network is not None
-        return self.network.runner(has_fast_bfloat16(self._device))
+        return self.network.runner(self._bfloat16)
 
-    def _by_tokens(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        assert self.windows is not None
-        windows, counts = self.windows.cut(texts)
-        groups = list(batches(windows, _BATCH_TOKENS[self._device.type]))
-        parts = [self._run(*self.windows.pad([windows[each] for each in rows])) for rows in groups]
-        return np.concatenate(parts)[np.argsort(np.concatenate(groups))], counts
+    def _embed_windows(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        return self._by_batches(texts, self._run, self._tokens, 1)
 
-    def _by_characters(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        tokens = getattr(self._model, "max_seq_length", None) if self._most_windows > 1 else None
-        width = int(min(tokens or np.inf, 2**40)) * _CHARACTERS_PER_TOKEN
-        cut = [
-            [text[each] for each in spans(len(text), width, self._most_windows)] for text in texts
-        ]
+
+class OpaqueTextEncoder(TextEncoder):
+    """Any other sentence-transformers model. Its windows are counted in characters."""
+
+    def __init__(self, model: Any, prefix: str, most_windows: int) -> None:
+        tokens = getattr(model, "max_seq_length", None) if most_windows > 1 else None
+        self._width = int(min(tokens or np.inf, 2**40)) * _CHARACTERS_PER_TOKEN
+        self._model, self._prefix, self._most = model, prefix, most_windows
+        self._lock = threading.Lock()  # its `encode` changes the tokenizer's settings
+
+    def _embed_windows(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        cut = [[text[each] for each in spans(len(text), self._width, self._most)] for text in texts]
         pieces = [self._prefix + piece for pieces in cut for piece in pieces]
-        embedded = self._model.encode(pieces, show_progress_bar=False)
+        with self._lock:
+            embedded = self._model.encode(pieces, show_progress_bar=False)
         return np.asarray(embedded, np.float32), np.array([len(pieces) for pieces in cut])

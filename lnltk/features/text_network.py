@@ -1,16 +1,14 @@
 """A sentence-transformers model as a tokenizer, and a torch module from token ids to embeddings."""
 
 import copy
-import logging
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lnltk.features.runtime.cache import Original
 from lnltk.features.windows import Windows
 
 _PROBES = ["Is this Café open?", " Two  Spaces,\nand 42 more words to read. " * 200]
@@ -66,6 +64,21 @@ def split_model(model: Any, prefix: str) -> tuple[Windows, TextNetwork] | None:
     return (windows, network) if is_same else None
 
 
+def convertible(windows: Windows, network: TextNetwork) -> Original:
+    """Random tokens show the sizes of the network's channels as well as a text does."""
+    rng, size = np.random.default_rng(0), windows.tokenizer.get_vocab_size()
+    lengths = np.minimum([24] * 11 + [16], windows.width)
+    drawn = [
+        np.r_[windows.before, rng.integers(size, size=each), windows.after] for each in lengths
+    ]
+    sample, check = (
+        dict(zip(("ids", "mask"), windows.pad(each), strict=True))
+        for each in (drawn, windows.cut([*_PROBES, "Thanks"])[0])
+    )
+    axes = dict.fromkeys(sample, ("windows", "tokens"))
+    return Original(network, axes, sample, check, windows.to_tree())
+
+
 def _windows(model: Any, prefix: str) -> Windows:
     tokenizer = copy.deepcopy(model.tokenizer.backend_tokenizer)
     tokenizer.no_padding()
@@ -77,24 +90,3 @@ def _windows(model: Any, prefix: str) -> Windows:
     after = marked.ids[own[-1] + 1 :]
     width = min(model.max_seq_length, 2**20) - len(before) - len(after)
     return Windows(tokenizer, before, after, model.tokenizer.pad_token_id or 0, width, 1)
-
-
-@contextmanager
-def quiet_libraries() -> Iterator[None]:
-    """Keep the bar and the report that transformers prints for each model off stderr."""
-    loggers = [logging.getLogger(name) for name in ("transformers", "sentence_transformers")]
-    levels = [each.level for each in loggers]
-    bars = sys.modules.get("transformers.utils.logging")
-    for each in loggers:
-        each.setLevel(logging.ERROR)
-    # The public switch would also hide the bars of downloads, which are worth seeing.
-    had_bars = getattr(bars, "_tqdm_active", False)
-    if had_bars:
-        vars(bars)["_tqdm_active"] = False
-    try:
-        yield
-    finally:
-        if had_bars:
-            vars(bars)["_tqdm_active"] = True
-        for each, level in zip(loggers, levels, strict=True):
-            each.setLevel(level)

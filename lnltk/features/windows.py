@@ -1,8 +1,8 @@
 """Texts as windows of tokens that fit an encoder, and the windows' embeddings as one a text."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -31,6 +31,15 @@ class Windows:
     padding: int
     width: int  # the most tokens of the text in one window
     most: int
+
+    def to_tree(self) -> dict[str, Any]:
+        return vars(self) | {"tokenizer": self.tokenizer.to_str()}
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> Self:
+        from tokenizers import Tokenizer
+
+        return replace(cls(**tree), tokenizer=Tokenizer.from_str(tree["tokenizer"]))
 
     def cut(self, texts: Sequence[str]) -> tuple[list[np.ndarray], np.ndarray]:
         """Every window's token ids, in order, and (N,) how many windows each text has."""

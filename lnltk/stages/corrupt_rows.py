@@ -8,7 +8,7 @@ import numpy as np
 from lnltk.artifacts import Blobs, Dataset, Split
 from lnltk.artifacts.annotation import NO_CLASS
 from lnltk.artifacts.container import tree_hash
-from lnltk.artifacts.images import open_image
+from lnltk.artifacts.images import load_image, open_image
 from lnltk.errors import InputError
 from lnltk.labels.corruption import long_tail
 from lnltk.seeds import generator
@@ -56,8 +56,6 @@ def with_open_set(
             _file(images, swaps[row]) if row in swaps else own for row, own in files
         )
     elif other.images is not None:
-        from lnltk.training.input_format import load_image  # imports torch
-
         mixed.images = pixels = np.array(dataset.images)
         for row, source in zip(chosen, drawn, strict=True):
             pixels[row] = load_image(other.images, source, pixels.shape[1:])
@@ -83,8 +81,6 @@ def _flat(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
         return np.asarray(dataset.features)[rows]
     if not isinstance(dataset.images, Blobs):
         return dataset.images[rows].reshape(len(rows), -1) / 255
-    from lnltk.training.input_format import load_image  # imports torch
-
     return np.stack([load_image(dataset.images, row, _FILE_SHAPE).ravel() for row in rows]) / 255
 
 

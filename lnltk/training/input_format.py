@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from lnltk.artifacts import Blobs, Dataset, Tree
 from lnltk.artifacts.container import blocks
-from lnltk.artifacts.images import open_image
+from lnltk.artifacts.images import load_image
 from lnltk.errors import InputError
 from lnltk.models import is_timm
 from lnltk.settings import Settings
@@ -62,18 +61,6 @@ class InputFormat:
             wanted = "images" if self.is_images else f"{self.shape[0]} features"
             held = f"{found[0]} features" if found else "no features"
             raise InputError(f"{dataset.name} has {held}, but the model takes {wanted}.")
-
-
-def load_image(images: np.ndarray | Blobs, row: int, shape: tuple[int, ...]) -> np.ndarray:
-    """One image as (H, W, C) uint8, scaled to cover that shape and cropped about its centre."""
-    height, width, channels = shape
-    image = open_image(images, row)
-    # A JPEG decodes several times faster at a reduced scale.
-    image.draft(None, (2 * width, 2 * height))
-    image = image.convert("RGB" if channels == 3 else "L")
-    if image.size != (width, height):
-        image = ImageOps.fit(image, (width, height), Image.Resampling.BICUBIC)
-    return np.asarray(image).reshape(shape)
 
 
 def _image_shapes(

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from lnltk.artifacts import Blobs, Dataset
 from lnltk.artifacts.container import release
+from lnltk.artifacts.images import load_image
 from lnltk.training.devices import send
-from lnltk.training.input_format import InputFormat, load_image
+from lnltk.training.input_format import InputFormat
 from lnltk.training.world import World
 
 RESIDENT_HOST_BYTES = 2**29

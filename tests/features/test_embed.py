@@ -14,7 +14,7 @@ import torch
 from PIL import Image
 
 from lnltk.artifacts import Dataset
-from lnltk.features import embedding
+from lnltk.features import embedding, image_network, image_runner
 from lnltk.features.encoders import ImageEncoder
 from lnltk.stages.predict import predict
 from lnltk.stages.train import train
@@ -31,7 +31,7 @@ def encoder(monkeypatch):
         return create(name, embed_dim=12, depth=1, num_heads=2, **options)
 
     monkeypatch.setattr(timm, "create_model", tiny)
-    monkeypatch.setattr(embedding, "has_fast_bfloat16", lambda device: False)
+    monkeypatch.setattr(image_network, "has_fast_bfloat16", lambda device: False)
     return tiny
 
 
@@ -112,7 +112,7 @@ def test_refusals(refused, encoder, photos, monkeypatch):
 
 
 def test_a_stopped_embedding_goes_on_from_its_last_chunk(lnltk, encoder, photos, monkeypatch):
-    monkeypatch.setitem(embedding._BATCH_PIXELS, "cpu", 2 * 28**2)
+    monkeypatch.setitem(image_runner._BATCH_PIXELS, "cpu", 2 * 28**2)
     monkeypatch.setattr(embedding, "_BATCHES_PER_CHUNK", 3)
     command, encode, seen = "embed photos --size 28 --device cpu -o", ImageEncoder.encode, []
     lnltk(f"{command} whole.h5")

@@ -1,11 +1,14 @@
+import sys
+
 import numpy as np
 import pytest
 import torch
 
 from lnltk import InputError
-from lnltk.features import text_encoder
 from lnltk.features.encoders import load_text_encoder, planned_text_encoder
+from lnltk.features.runtime import cache
 from lnltk.features.windows import spans
+from lnltk.training import devices
 from tests.encoders import WINDOW, WORDS, save_text_encoder
 
 CPU = torch.device("cpu")
@@ -30,7 +33,7 @@ def cosines(ours, theirs):
 
 @pytest.mark.parametrize("bfloat16", [False, True])
 def test_short_texts_get_the_models_own_embedding(name, reference, bfloat16, monkeypatch, capfd):
-    monkeypatch.setattr(text_encoder, "has_fast_bfloat16", lambda device: bfloat16)
+    monkeypatch.setattr(devices, "has_fast_bfloat16", lambda device: bfloat16)
     capfd.readouterr()
     encoder = load_text_encoder(name, CPU, prefix="")
     embedded = encoder.encode(TEXTS)
@@ -64,3 +67,23 @@ def test_tuned_weights_replace_the_pretrained_ones(name):
     for weights in ({key: np.zeros(3)}, {"other": np.zeros(32)}):
         with pytest.raises(InputError, match="do not fit"):
             load_text_encoder(name, CPU, weights)
+
+
+def test_a_downloaded_encoder_is_converted_once(name, reference, tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr(cache, "folder_for", lambda *_: tmp_path / "converted")
+    capfd.readouterr()
+    exact = load_text_encoder(name, CPU, exact=True).encode(TEXTS)
+    assert capfd.readouterr().err == ""
+    np.testing.assert_allclose(exact, reference(TEXTS), atol=1e-5)
+
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    for is_signed in {cache.has_signed_int8(), False}:
+        monkeypatch.setattr(cache, "has_signed_int8", lambda known=is_signed: known)
+        fast = load_text_encoder(name, CPU)
+        together, alone = fast.encode(TEXTS), fast.encode(TEXTS[:1])
+        assert 0 < abs(together - exact).max() < 1e-2
+        np.testing.assert_allclose(alone[0], together[0], atol=1e-5)
+
+    (tmp_path / "converted/float32.onnx").write_bytes(b"cut short")
+    with pytest.raises(InputError, match="needs sentence-transformers"):  # to convert it again
+        load_text_encoder(name, CPU, exact=True)

@@ -1,0 +1,34 @@
+"""What an embedding's plan asks of rows.
+
+The plan says how new rows get the same features. It has `encoder` and `size` for images;
+`text_encoder`, `text_windows` and `text_prefix` for text; and, for an encoder that was fine-tuned,
+its `image_weights` or `text_weights`.
+"""
+
+from importlib.util import find_spec
+
+import numpy as np
+
+from lnltk.artifacts import Dataset, Tree
+from lnltk.errors import InputError
+
+
+def can_embed_text() -> bool:
+    return find_spec("sentence_transformers") is not None
+
+
+def require_inputs(dataset: Dataset, plan: Tree) -> None:
+    if (plan["encoder"] and dataset.images is None) or (plan["text_encoder"] and not dataset.texts):
+        wanted = "images" if plan["encoder"] and dataset.images is None else "text"
+        raise InputError(f"{dataset.name} has no {wanted}, which the model needs.")
+
+
+def features_beside(
+    features: np.ndarray | None, plan: Tree, preprocessing: Tree
+) -> list[np.ndarray]:
+    """A table's own features, if it has any. Embedded text takes the place of its words'."""
+    if features is None or not plan["text_encoder"]:
+        return [] if features is None else [features]
+    columns = preprocessing["columns"]
+    is_kept = [each["role"] != "text" for each in columns]
+    return [features[:, np.repeat(is_kept, [each["width"] for each in columns])]]

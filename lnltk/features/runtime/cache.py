@@ -1,0 +1,135 @@
+"""Converted encoders, kept in Hugging Face's cache of assets. They hold nothing of a user's."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from lnltk.artifacts.container import Tree, tree_hash
+from lnltk.errors import InputError, is_out_of_memory
+from lnltk.features.runtime.sessions import Runner, has_signed_int8
+from lnltk.progress import log
+
+if TYPE_CHECKING:
+    from torch import nn
+
+_VERSION = 1  # raise it when the same encoder would be converted differently
+_LEAST_COSINE = {"float32": 0.99999, "int8": 0.994}
+
+
+@dataclass(frozen=True)
+class Original:
+    """An encoder in torch. Two inputs of different shapes convert it and check the result."""
+
+    network: "nn.Module"
+    free_axes: Mapping[str, Sequence[str]]
+    sample: Mapping[str, np.ndarray]
+    check: Mapping[str, np.ndarray]
+    about: Tree  # what else is needed to run it, as JSON
+
+
+@dataclass(frozen=True)
+class Converted:
+    runner: Runner
+    about: Tree
+
+    @classmethod
+    def open(
+        cls, folder: Path | None, original: Callable[[], Original | None], exact: bool
+    ) -> Self | None:
+        """Converted now, unless it was before. None for an encoder that has to stay in torch."""
+        if folder is None:
+            return None
+        for _ in range(2):
+            try:
+                if not folder.exists():
+                    _convert(folder, original)
+                saved = json.loads((folder / "about.json").read_bytes())
+                if not saved["forms"]:
+                    return None
+                form = "float32" if exact or "int8" not in saved["forms"] else _int8_form()
+                return cls(Runner(folder / f"{form}.onnx", shares_a_batch=exact), saved["about"])
+            except Exception as error:  # ONNX Runtime's kinds share no base
+                if isinstance(error, InputError) or is_out_of_memory(error):
+                    raise
+                if not folder.exists():  # the cache cannot be written
+                    return None
+                shutil.rmtree(folder, ignore_errors=True)
+        return None
+
+
+def folder_for(repository: str | None, file: str, how: Tree) -> Path | None:
+    """Named by the revision in which `file` was downloaded. None if it has not been."""
+    from huggingface_hub import cached_assets_path, try_to_load_from_cache
+
+    if repository:
+        with suppress(ValueError, OSError):  # no repository's name, or no cache to write to
+            if isinstance(found := try_to_load_from_cache(repository, file), str):
+                key = tree_hash(how | {"revision": Path(found).parent.name, "version": _VERSION})
+                return cached_assets_path("lnltk", repository, "onnx") / key[:16]
+    return None
+
+
+def _int8_form() -> str:
+    return "int8" if has_signed_int8() else "uint8"
+
+
+def _convert(folder: Path, original: Callable[[], Original | None]) -> None:
+    """The folder appears whole or not at all, since several processes may be making it."""
+    draft = folder.with_name(f".{uuid.uuid4().hex}")
+    draft.mkdir()
+    try:
+        source = original()
+        forms = _write_forms(source, draft) if source else []
+        saved = {"forms": forms, "about": source.about if source and forms else {}}
+        (draft / "about.json").write_text(json.dumps(saved), encoding="ascii")
+        with suppress(OSError):  # another process was first
+            draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _write_forms(original: Original, folder: Path) -> list[str]:
+    """The forms that give the original's embeddings closely enough."""
+    import torch
+
+    from lnltk.features.runtime.conversion import MOST_BYTES, to_onnx, weight_bytes
+    from lnltk.features.runtime.int8 import quantised
+
+    def tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
+        return {name: torch.from_numpy(each) for name, each in arrays.items()}
+
+    def is_faithful(form: str, graph: Any) -> bool:
+        (path := folder / f"{form}.onnx").write_bytes(graph.SerializeToString())
+        found = Runner(path, shares_a_batch=True)(*original.check.values())
+        cosines = torch.cosine_similarity(torch.from_numpy(found), expected)
+        return bool(cosines.mean() >= _LEAST_COSINE["float32" if form == "float32" else "int8"])
+
+    if weight_bytes(original.network) > MOST_BYTES:
+        return []
+    log.info("Converting the encoder to a faster form. This is done once.")
+    with torch.no_grad():
+        expected = original.network(**tensors(original.check))
+    forms: list[str] = []
+    try:
+        graph = to_onnx(
+            original.network, tensors(original.sample), original.free_axes, ["features"]
+        )
+        if is_faithful("float32", graph):
+            forms.append("float32")
+            # Both kinds are written, since one cache may serve several kinds of machine.
+            faithful = {
+                form: is_faithful(form, quantised(graph, original.sample, form == "int8"))
+                for form in ("int8", "uint8")
+            }
+            forms += ["int8"] * faithful[_int8_form()]
+    except Exception as error:  # any network may be named, and not all can be converted
+        if isinstance(error, OSError) or is_out_of_memory(error):
+            raise
+    return forms
