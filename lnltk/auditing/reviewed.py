@@ -54,7 +54,8 @@ class ReviewedAudit:
     @cached_property
     def accuracy(self) -> "ModelAccuracy | None":
         """None without a model, and while the checks are too few to give a noise rate."""
-        if not self.unchecked.embedded.has_inputs or not self.training.has_enough_draws:
+        has_model = self.unchecked.embedded.has_inputs and not self.unchecked.is_batch
+        if not has_model or not self.training.has_enough_draws:
             return None
         from lnltk.auditing.model.accuracy import ModelAccuracy  # imports torch
         from lnltk.auditing.model.cross_fitting import CrossFit

@@ -12,6 +12,7 @@ from lnltk.auditing.findings.assessment import Assessment, TagAssessment
 from lnltk.auditing.rows import AuditedRows
 from lnltk.errors import InputError
 from lnltk.posterior.checks.sampling import draw
+from lnltk.posterior.checks.strata import allocate
 from lnltk.seeds import generator
 from lnltk.wording import flag
 
@@ -47,7 +48,15 @@ def draw_next(store: DecisionStore, training: Assessment, batch: int) -> None:
     is_open = ~np.isnan(training.p_wrong) & ~np.isin(rows, [*state.examined, *state.pending])
     rng = generator(training.mask.provenance.seed or 0, "draws", store.review.next_turn)
     has_found_errors = bool((training.checked & training.flagged).any())
-    places, weights = draw(training.p_wrong, is_open, count, rng, has_found_errors)
+    strata = np.zeros(len(rows), int) if state.strata is None else state.strata[rows]
+    drawn = np.isin(rows, [row for row, each in state.draws.items() if each.is_drawn])
+    sizes = np.bincount(strata, ~np.isnan(training.p_wrong))
+    order = allocate(sizes, np.bincount(strata, drawn), np.bincount(strata, is_open), count)
+    places, weights = np.empty(len(order), int), np.empty(len(order))
+    for stratum in np.unique(order):
+        turns, is_own = order == stratum, is_open & (strata == stratum)
+        found = draw(training.p_wrong, is_own, int(turns.sum()), rng, has_found_errors)
+        places[turns], weights[turns] = found
     if len(places):
         store.add_draws(rows[places].tolist(), weights.tolist())
 

@@ -9,6 +9,7 @@ import pytest
 from lnltk.artifacts import UNKNOWN, Dataset, Split
 from lnltk.sources.arrays import from_arrays
 from lnltk.sources.splits import draw_splits
+from tests.auditing.test_loop import answer_in_file, summary
 from tests.data import blobs
 from tests.tables import photos, table
 
@@ -60,3 +61,25 @@ def test_only_new_images_are_embedded_and_other_columns_are_scaled_anew(lnltk, e
     lnltk("embed out/data.h5 -o whole.h5 --size 28")
     grown, whole = Dataset.load("out/features.h5"), Dataset.load("whole.h5")
     np.testing.assert_allclose(grown.features, whole.features, atol=1e-4)
+
+
+def test_checks_go_on_measuring_the_earlier_rows_and_say_nothing_of_added_ones(lnltk):
+    frame, truth = table((50, 50, 50), noise=0)
+    truth, command = pd.Series(truth, frame["id"]), "audit t.csv --id id -o out --batch 40"
+    frame.loc[100:, "label"] = "cat"
+    frame[:100].to_csv("t.csv", index=False)
+    lnltk(command)
+    answer_in_file(truth)
+
+    frame.to_csv("t.csv", index=False)
+    said = lnltk(command + " --fail-above 0.2", status=3)
+    grown, words = summary(), " ".join(said.out.split())
+    assert "about 0% of the earlier labels" in words and "unknown for 50 added rows" in words
+    assert (grown["drawn"], grown["unmeasured_rows"]) == (40, 50)
+    assert grown["noise_rate_low"] == 0 and 1 / 3 < grown["noise_rate_high"] < 0.45
+
+    answer_in_file(truth, most=20)
+    lnltk(command)
+    measured, rate = summary(), (frame["label"] != truth.to_numpy()).mean()
+    assert (measured["drawn"], measured["unmeasured_rows"]) == (60, 0)
+    assert 0.1 < measured["noise_rate_low"] < rate < measured["noise_rate_high"] < 0.35

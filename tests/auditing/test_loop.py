@@ -118,7 +118,7 @@ def test_only_drawn_rows_enter_the_interval():
 
 
 @quick
-def test_draws_survive_sorting_the_source_but_not_new_rows(lnltk):
+def test_draws_survive_sorting_the_source_but_not_losing_rows(lnltk):
     frame, truth = imitated(20)
     frame[:-1].to_csv("t.csv", index=False)
     lnltk(AUDIT)
@@ -126,7 +126,8 @@ def test_draws_survive_sorting_the_source_but_not_new_rows(lnltk):
     frame[-2::-1].to_csv("t.csv", index=False)
     lnltk(AUDIT)
     assert summary()["drawn"] == 25
-    frame.to_csv("t.csv", index=False)
+    unchecked = read_text("out/review.csv").query("decision == new_label")["id"]
+    frame[frame["id"] != unchecked.iloc[0]].to_csv("t.csv", index=False)
     assert "measuring the noise rate starts again" in lnltk(AUDIT).err
     assert (summary()["checked"], summary()["drawn"]) == (25, 0)
 

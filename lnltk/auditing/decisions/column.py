@@ -11,6 +11,7 @@ from lnltk.auditing.decisions.decision import Action, Decision, Draw, Label, Ori
 from lnltk.auditing.decisions.fingerprint import column_tag, label_code
 from lnltk.auditing.decisions.matching import Fate
 from lnltk.auditing.decisions.source_rows import GivenLabels, SourceRows
+from lnltk.auditing.decisions.stored_rows import versions_of
 from lnltk.sources.fingerprints import fingerprint
 from lnltk.sources.spelling import fold
 
@@ -67,6 +68,9 @@ class ColumnReview:
     pool_tag: str  # by which review files name the rows and labels that the draws were from
     history: dict[int, tuple[Entry, ...]] = field(default_factory=dict)
     draws: dict[int, Draw] = field(default_factory=dict)
+    # Rows that were added after the first checks are drawn apart. This has the stratum of each
+    # version of the source that brought some, and all other rows are in stratum 0.
+    strata: dict[int, int] = field(default_factory=dict)
     # Rows whose decision was typed into the review file since lnltk last wrote that file.
     unexported: frozenset[int] = frozenset()
     is_set_aside: bool = False
@@ -87,11 +91,15 @@ class ColumnReview:
         return replace(self, history=dict(self.history))
 
     def without_decisions(self) -> Self:
-        return replace(self, history={}, draws={}, unexported=frozenset())
+        return replace(self, history={}, draws={}, strata={}, unexported=frozenset())
 
     @property
     def next_turn(self) -> int:
         return 1 + max((draw.turn for draw in self.draws.values() if draw.is_drawn), default=0)
+
+    def strata_of(self, keys: np.ndarray) -> np.ndarray:
+        versions, places = np.unique(versions_of(keys), return_inverse=True)
+        return np.array([self.strata.get(each, 0) for each in versions.tolist()], int)[places]
 
     def entry(self, key: int) -> Entry:
         """The row's latest."""
@@ -171,10 +179,21 @@ class ColumnReview:
 
     def follow(self, source: SourceRows, pool: Pool) -> bool:
         """Take in the present labels. Return whether that ends a measurement that had begun."""
-        has_ended = False
-        if not self._draws_hold_for(pool):
-            has_ended = any(draw.is_drawn for draw in self.reached_draws().values())
-            self.draws, self.pool_tag = {}, _pool_tag(source)
+        has_ended, reached = False, self.reached_draws()
+        drawn = np.array([key for key, draw in reached.items() if draw.is_drawn], np.uint64)
+        is_added = ~np.isin(versions_of(pool.keys), versions_of(self.pool.keys))
+        is_added &= pool.is_training & ~np.isin(pool.keys, np.fromiter(self.history, np.uint64))
+        earlier = replace(pool, is_training=pool.is_training & ~is_added)
+        if not self._draws_hold_for(earlier if len(drawn) else pool):
+            has_ended = bool(len(drawn))
+            self.draws, self.strata, self.pool_tag = {}, {}, _pool_tag(source)
+        elif is_added.any():
+            # Strata that no draw has reached yet are one with the new rows.
+            versions = versions_of(pool.keys[is_added]).tolist()
+            used = set(self.strata_of(drawn).tolist())
+            versions += [version for version, each in self.strata.items() if each not in used]
+            self.draws = reached
+            self.strata = self.strata | dict.fromkeys(versions, max(used) + 1)
         self.columns, self.names, self.pool = source.label_columns, source.names, pool
         self.changes += 1
         return has_ended

@@ -160,6 +160,7 @@ def _describe(store: DecisionStore) -> dict[str, Any]:
                 "unexported": sorted(each.unexported),
                 "is_set_aside": each.is_set_aside,
             }
+            | ({"strata": sorted(each.strata.items())} if each.strata else {})
             for each in store.reviews
         ],
     }
@@ -215,6 +216,7 @@ def _read(connection: sqlite3.Connection) -> DecisionStore:
             tuple(each["columns"]), tuple(each["tags"]), names, pool, each["pool_tag"]
         )
         review.unexported, review.is_set_aside = frozenset(each["unexported"]), each["is_set_aside"]
+        review.strata = dict(each.get("strata", ()))
         reviews.append(review)
 
     entries = connection.execute("SELECT * FROM decisions ORDER BY review, row, revision")

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
+import numpy as np
+
 # One class, a candidate set, a set of tags, or nothing for a blank.
 Label = tuple[str, ...]
 
@@ -64,6 +66,7 @@ class Draw:
     turn: int  # the draw that took the row or, if it was decided undrawn, the first to miss it
     weight: float  # one over its probability at that draw; 0 if it was not drawn
     given: Label  # its label at that time
+    stratum: int = 0  # its row's; it is not stored, but filled in for a `ReviewState`
 
     @property
     def is_drawn(self) -> bool:
@@ -78,6 +81,7 @@ class ReviewState:
     draws: dict[int, Draw]
     revisions: dict[int, int]  # how often the row's decision has changed; absent for never
     gone_draws: list[Draw]  # of drawn rows that were dropped, and have left the source
+    strata: np.ndarray | None = None  # each row's, if rows were added after the first checks
 
     @cached_property
     def examined(self) -> dict[int, Decision]:

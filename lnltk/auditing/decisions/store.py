@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
+
 from lnltk.auditing.decisions.column import ColumnReview, Pool
 from lnltk.auditing.decisions.decision import Decision, Draw, Label, ReviewState
 from lnltk.auditing.decisions.source_rows import SourceRows
@@ -52,12 +54,19 @@ class DecisionStore:
         if self._state is None or self._state[0] != version:
             decided = zip(self.rows.positions(review.history), review.history.values(), strict=True)
             latest = {row: entries[-1] for row, entries in decided if row >= 0}
-            drawn = [*zip(self.rows.positions(review.draws), review.draws.values(), strict=True)]
+            strata = review.strata_of(np.fromiter(review.draws, np.uint64)).tolist()
+            draws = zip(
+                self.rows.positions(review.draws), review.draws.values(), strata, strict=True
+            )
+            drawn = [
+                (row, replace(draw, stratum=each) if each else draw) for row, draw, each in draws
+            ]
             state = ReviewState(
                 {row: entry.decision for row, entry in latest.items() if entry.decision},
                 {row: draw for row, draw in drawn if row >= 0},
                 {row: entry.revision for row, entry in latest.items()},
                 [draw for row, draw in drawn if row < 0 and draw.is_drawn],
+                review.strata_of(self.rows.present.keys) if review.strata else None,
             )
             self._state = version, state
         return self._state[1]

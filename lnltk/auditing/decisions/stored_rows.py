@@ -122,6 +122,11 @@ class StoredRows:
         return order, self.present.fingerprints[order]
 
 
+def versions_of(keys: np.ndarray) -> np.ndarray:
+    """The version of the source in which each row was first seen."""
+    return keys >> np.uint64(32)
+
+
 def _snapshot(source: SourceRows, version: int, with_cells: bool) -> Snapshot:
     keys = np.uint64(version << 32) + np.arange(len(source.ids), dtype=np.uint64)
     cells = source.hash_cells() if with_cells else {}

@@ -65,9 +65,16 @@ class Assessment:
     @property
     def noise_rate(self) -> "Interval | None":
         """The measured one, once its interval means something."""
-        if (measured := self.measured) is None:
+        return self._if_meaningful(self.measured.noise_rate if self.measured else None)
+
+    @property
+    def earlier_noise_rate(self) -> "Interval | None":
+        """If rows have been added that no draws speak for yet, the same for the other rows."""
+        return self._if_meaningful(self.measured.measured_rate if self.measured else None)
+
+    def _if_meaningful(self, rate: "Interval | None") -> "Interval | None":
+        if rate is None:
             return None
-        rate = measured.noise_rate
         return rate if self.has_enough_draws and rate.high - rate.low <= _WIDEST_INTERVAL else None
 
     @property
@@ -186,6 +193,7 @@ class Assessment:
             "flag_precision_low": precision and precision.low,
             "flag_precision_high": precision and precision.high,
             "noise_rate_by_class": {classes[each]: vars(by_class[each]) for each in by_class},
+            "unmeasured_rows": measured and measured.unmeasured,
         }
 
     @cached_property

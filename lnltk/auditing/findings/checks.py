@@ -1,6 +1,6 @@
 """A posterior mask after a person's checks on its rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -139,6 +139,7 @@ def _answered(
         np.array(turns, np.int64),
         np.array(weights, float),
         _dropped_draws(state, place_of >= 0, names),
+        None if state.strata is None else state.strata[dataset.train_rows],
     )
     return _Answered(checks, seen, is_dropped, is_counted)
 
@@ -153,6 +154,7 @@ def _dropped_draws(state: ReviewState, is_judged: np.ndarray, names: ClassNames)
         np.array([each.turn for each in draws], np.int64),
         np.array([each.weight for each in draws], float),
         np.array([names.places.get("|".join(each.given), -1) for each in draws], np.int64),
+        np.array([each.stratum for each in draws], np.int64),
     )
 
 
@@ -172,8 +174,15 @@ def _as_corrected(
         wrong = np.array([rate.estimate, rate.low, rate.high]) * was_in.sum() + change
         return Interval(*(wrong / max(is_in.sum(), 1)).clip(0, 1).tolist())
 
+    # The corrected rows are all among the measured ones, so the same change is a larger share.
+    rate = measured.measured_rate
+    if rate is not None:
+        rows = max(int(answered.is_counted.sum()) - measured.unmeasured, 1)
+        change = float((is_wrong - was_wrong) @ answered.is_counted[corrected]) / rows
+        rate = Interval(*(np.array(astuple(rate)) + change).clip(0, 1).tolist())
     return replace(
         measured,
+        measured_rate=rate,
         noise_rate=moved(measured.noise_rate, answered.is_counted, answered.is_counted),
         by_class={
             each: moved(rate, answered.claimed[:, each], claimed[:, each])

@@ -33,6 +33,11 @@ def failure_above(summary: Mapping[str, Any], limit: float) -> str | None:
             f"The noise rate is {measured}, which is above {percent(limit)}. No more checks are "
             "needed to settle that."
         )
+    if added := summary.get("unmeasured_rows"):
+        return (
+            f"The noise rate is {measured}, so it is not shown to be under {percent(limit)}. That "
+            f"allows for anything among {counted(added, 'added row')}. Check the drawn rows."
+        )
     # The interval's end has to come as close to the estimate as the limit is.
     so_far = _checks_to_tell(rate, high if rate < limit else low)
     total = summary["drawn"] * _checks_to_tell(rate, limit) / max(so_far, 1e-9)

@@ -60,6 +60,13 @@ def headline(assessment: Assessment) -> str:
     """One sentence: what is known about the noise rate, and what to do next."""
     labelled = counted(int((assessment.annotation.kinds != Kind.BLANK).sum()), assessment.noun)
     measured, rate, flagged = assessment.measured, assessment.noise_rate, assessment.flagged.sum()
+    if measured and (earlier := assessment.earlier_noise_rate):
+        return (
+            f"By {counted(measured.draws, 'check')}, about {percent(earlier.estimate)} of the "
+            f"earlier {assessment.noun}s are wrong (95% interval: {percent(earlier.low)} to "
+            f"{percent(earlier.high)}), but that is unknown for "
+            f"{counted(measured.unmeasured, 'added row')} until you check the drawn rows."
+        )
     if measured and rate:
         step = "apply the decisions, or check more drawn rows to narrow that range"
         if rate.high - rate.low < 1e-9:
@@ -167,7 +174,7 @@ def _checks(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]
         )
     rate = assessment.noise_rate
     is_answered = measured.passed + measured.dropped <= measured.draws / 10
-    if rate and is_answered and rate.high > rate.low + 1e-9:
+    if rate and is_answered and not measured.unmeasured and rate.high > rate.low + 1e-9:
         yield advice(measured)
 
 
@@ -319,7 +326,9 @@ def _model(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]:
         return
     model = [percent(summary[f"model_accuracy{part}"]) for part in ("", "_low", "_high")]
     sentence = "The model gets about {} of new rows right (95% interval: {} to {})".format(*model)
-    if rate := assessment.noise_rate:
+    if summary["unmeasured_rows"]:
+        sentence += ", if they are like the earlier rows"
+    elif rate := assessment.noise_rate:
         labels = [percent(1 - each) for each in (rate.estimate, rate.high, rate.low)]
         sentence += ", and {} ({} to {}) of the given {}s are right".format(
             *labels, assessment.noun

@@ -17,6 +17,7 @@ from lnltk.auditing.findings.checks import answered_rows
 from lnltk.auditing.model.cross_fitting import CrossFit
 from lnltk.posterior.checks.estimates import Interval, Sample, wrong_rows
 from lnltk.posterior.checks.learning import MIN_DRAWS
+from lnltk.posterior.checks.strata import is_unmeasured
 from lnltk.posterior.ruling import claims
 from lnltk.seeds import generator
 
@@ -39,22 +40,26 @@ class ModelAccuracy:
         answered = answered_rows(dataset, fit.state, fit.unchecked.rows.source.names)
         is_wrong = outcome.is_wrong(outcome.likeliest(outcome.to_probs(logits)), checks.allowed)
         wrong = np.where(checks.is_passed, np.nan, is_wrong)
-        sample = Sample(checks.rows, checks.turns, checks.weights, wrong, checks.dropped)
+        strata = np.zeros(len(fit.folds), int) if checks.strata is None else checks.strata
+        sample = Sample(
+            checks.rows, checks.turns, checks.weights, wrong, checks.dropped, strata[checks.rows]
+        )
         sample = _earliest(sample, np.broadcast_to(is_measured, len(wrong)))
+        drawn = sample.rows[(sample.weights > 0) & ~np.isnan(sample.wrong)]
+        is_counted = answered.is_counted & ~is_unmeasured(strata, drawn)
 
         # In a corrected copy the checked rows' labels are their answers. A guess from those labels
         # would be better on the sample than elsewhere, and that would bias the estimate.
         is_corrected = (answered.claimed != claims(dataset.train_annotation)).any()
         guess = np.zeros(len(fit.folds)) if is_corrected else _guessed_errors(fit)
-        overall = _share_right(sample, _tuned(guess, sample), answered.is_counted, True)
+        overall = _share_right(sample, _tuned(guess, sample), is_counted, True)
 
         believed = outcome.likeliest(next(iter(fit.posteriors.values())))
         believed[checks.rows[~checks.is_passed]] = checks.allowed[~checks.is_passed]
-        drawn = sample.rows[(sample.weights > 0) & ~np.isnan(sample.wrong)]
         constant = np.full(len(guess), 1 - overall.estimate)
         by_class = {
             dataset.classes[each]: _share_right(
-                sample, constant, believed[:, each] & answered.is_counted, False
+                sample, constant, believed[:, each] & is_counted, False
             )
             for each in np.flatnonzero(believed[drawn].sum(0) >= MIN_DRAWS)
         }
@@ -67,7 +72,7 @@ def _earliest(sample: Sample, is_measured: np.ndarray) -> Sample:
     is_kept = (sample.turns < end) | ((sample.turns == end) & (sample.weights == 0))
     is_early = sample.dropped.turns < end
     dropped = {name: each[is_early] for name, each in vars(sample.dropped).items()}
-    rows = {name: getattr(sample, name)[is_kept] for name in ("rows", "turns", "weights", "wrong")}
+    rows = {name: getattr(sample, name)[is_kept] for name in vars(sample) if name != "dropped"}
     return replace(sample, **rows, dropped=replace(sample.dropped, **dropped))
 
 

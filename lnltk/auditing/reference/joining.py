@@ -74,7 +74,9 @@ def _moved(state: ReviewState, used: np.ndarray) -> ReviewState:
     place = {row: at for at, row in enumerate(used.tolist())}
     decisions = {place[row]: each for row, each in state.examined.items() if row in place}
     draws = {place[row]: each for row, each in state.draws.items() if row in place}
-    return replace(state, decisions=decisions, draws=draws, revisions={}, gone_draws=[])
+    return replace(
+        state, decisions=decisions, draws=draws, revisions={}, gone_draws=[], strata=None
+    )
 
 
 def _annotation(old: Annotation, new: Annotation, places: np.ndarray) -> Annotation:

@@ -35,6 +35,7 @@ class DroppedDraws:
     turns: np.ndarray = field(default_factory=partial(np.empty, 0))
     weights: np.ndarray = field(default_factory=partial(np.empty, 0))
     classes: np.ndarray = field(default_factory=partial(np.empty, 0))  # given; -1 if not one
+    strata: np.ndarray | int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,7 @@ class Sample:
     weights: np.ndarray  # one over its probability at that draw; 0 if it was not drawn
     wrong: np.ndarray  # 1 or 0; NaN for a drawn row that was skipped
     dropped: DroppedDraws = field(default_factory=DroppedDraws)
+    strata: np.ndarray | int = 0  # each row was drawn among those of its stratum (see `strata`)
 
     def expansion_weights(self) -> np.ndarray:
         """How many rows each one stands for, itself included; and then each dropped draw.
@@ -55,9 +57,14 @@ class Sample:
         """
         turns = np.r_[self.turns, self.dropped.turns]
         weights = np.r_[self.weights, self.dropped.weights]
-        drawn = np.sort(turns[weights > 0])
-        later_draws = len(drawn) - np.searchsorted(drawn, turns + (weights > 0))
-        return (weights + later_draws) / len(drawn)
+        strata = np.concatenate([each.strata + 0 * each.turns for each in (self, self.dropped)])
+        expanded = np.ones(len(turns))
+        for stratum in np.unique(strata[weights > 0]):
+            own = strata == stratum
+            drawn = np.sort(turns[own & (weights > 0)])
+            later_draws = len(drawn) - np.searchsorted(drawn, turns + (weights > 0))
+            expanded[own] = (weights + later_draws)[own] / len(drawn)
+        return expanded
 
 
 def wrong_rows(

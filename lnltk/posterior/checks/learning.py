@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from lnltk.posterior.checks.estimates import DroppedDraws, Interval, Sample, wrong_rows
 from lnltk.posterior.checks.recalibration import Answers, Recalibration, UncheckedPosterior
+from lnltk.posterior.checks.strata import is_unmeasured, summed, widened
 from lnltk.posterior.ruling import Ruling
 
 # Someone who skips more of the drawn rows than this has in effect chosen the others.
@@ -28,6 +29,7 @@ class Checks:
     turns: np.ndarray
     weights: np.ndarray
     dropped: DroppedDraws = field(default_factory=DroppedDraws)
+    strata: np.ndarray | None = None  # (N,) of all the rows, if some were added after a draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,9 @@ class Measured:
     precision: Interval | None  # of the flags on unchecked rows: how many mark a wrong label
     last_draws: int
     last_gain: float  # how many more labels are expected to be right because of those last draws
+    # Unchecked rows that too few draws speak for. The rates above allow that any of them is wrong.
+    unmeasured: int = 0
+    measured_rate: Interval | None = None  # if there are such rows, the noise rate of the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,11 +95,17 @@ def learn(
     earlier = with_answers(before_recent, answers.take(~np.isin(answers.rows, recent)))
     is_wrong = outcome.is_wrong(claimed[checks.rows], checks.allowed)
     wrong = np.where(checks.is_passed, np.nan, is_wrong)
-    estimator = _Estimator(
-        Sample(checks.rows, checks.turns, checks.weights, wrong, checks.dropped),
-        outcome.ruling(np.where(is_judged, cross_fitted, unchecked.probs), claimed),
-    )
     drawn_rows = checks.rows[drawn]
+    strata = np.zeros(len(claimed), int) if checks.strata is None else checks.strata
+    estimator = _Estimator(
+        Sample(
+            checks.rows, checks.turns, checks.weights, wrong, checks.dropped, strata[checks.rows]
+        ),
+        outcome.ruling(np.where(is_judged, cross_fitted, unchecked.probs), claimed),
+        strata,
+        is_unmeasured(strata, drawn_rows),
+    )
+    is_unknown = estimator.is_unknown & is_counted
     classes = np.flatnonzero(claimed[drawn_rows].sum(0) >= MIN_DRAWS).tolist()
     measured = Measured(
         draws=len(drawn),
@@ -110,6 +121,10 @@ def learn(
         precision=estimator.precision(is_counted, drawn_rows),
         last_draws=len(recent),
         last_gain=expected_right(probs) - expected_right(earlier),
+        unmeasured=int(is_unknown.sum()),
+        measured_rate=estimator.noise_rate(is_counted & ~is_unknown, True)
+        if is_unknown.any()
+        else None,
     )
     return Learnt(probs, ruling, measured)
 
@@ -153,6 +168,15 @@ def _recalibrated(
 class _Estimator:
     sample: Sample
     cross_fitted: Ruling  # no row's own answer went into what this says of it
+    strata: np.ndarray  # (N,)
+    is_unmeasured: np.ndarray  # (N,) whether the row's stratum has too few draws
+
+    @property
+    def is_unknown(self) -> np.ndarray:
+        """(N,) whether neither an answer nor a draw says anything about the row."""
+        is_unknown = self.is_unmeasured.copy()
+        is_unknown[self.sample.rows[~np.isnan(self.sample.wrong)]] = False
+        return is_unknown
 
     def noise_rate(self, is_included: np.ndarray, with_dropped: np.ndarray | bool) -> Interval:
         known = np.nansum(self.sample.wrong[is_included[self.sample.rows]])
@@ -169,6 +193,16 @@ class _Estimator:
     def _share(
         self, is_included: np.ndarray, with_dropped: np.ndarray | bool, known: float, total: int
     ) -> Interval:
-        found = wrong_rows(self.sample, self.cross_fitted.p_wrong, is_included, with_dropped)
-        unknown = np.array(astuple(found))
-        return Interval(*((known + unknown) / max(total, 1)).clip(0, 1).tolist())
+        parts = [
+            wrong_rows(
+                self.sample,
+                self.cross_fitted.p_wrong,
+                is_included & (self.strata == each),
+                with_dropped & (self.sample.dropped.strata == each),
+            )
+            for each in np.unique(self.strata[~self.is_unmeasured])
+        ]
+        left_out = int((is_included & self.is_unknown).sum())
+        wrong = known + np.array(astuple(summed(parts)))
+        rate = Interval(*(wrong / max(total - left_out, 1)).clip(0, 1).tolist())
+        return widened(rate, left_out / max(total, 1))
