@@ -83,7 +83,7 @@ class Request:
     def judge(self, raw: Dataset, embedded: Dataset, encoders: Encoders | None) -> UncheckedAudit:
         from lnltk.similarity.duplicates.finding import find_duplicates  # imports torch
 
-        source, masks = self.source, self._masks(embedded)
+        source, masks = self.source, self._masks(raw, embedded)
         values = class_values(source, raw, self.options)
         codes = {name: str(value) for name, value in values.items() if str(value) != name}
         rows = AuditedRows(
@@ -106,7 +106,7 @@ class Request:
                 index,
             )
 
-    def _masks(self, embedded: Dataset) -> list[Mask]:
+    def _masks(self, raw: Dataset, embedded: Dataset) -> list[Mask]:
         # These import torch, which bad input need not wait for.
         from lnltk.auditing.held_out import held_out_mask
         from lnltk.auditing.reference.judging import batch_mask
@@ -116,7 +116,8 @@ class Request:
             parts = [embedded.train_rows, np.flatnonzero(embedded.splits != Split.TRAIN)]
             how = self.estimator, self.seed, self.device
             return [
-                batch_mask(reference, embedded, rows, *how) for rows in parts[: 1 + self.held_out]
+                batch_mask(reference, raw, embedded, rows, *how)
+                for rows in parts[: 1 + self.held_out]
             ]
         masks = [posterior_mask(embedded, self.estimator, self.seed, self.device)]
         if self.held_out:

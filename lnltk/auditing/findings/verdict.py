@@ -90,6 +90,8 @@ def headline(assessment: Assessment) -> str:
         return f"{flagged:,} of {labelled} look{'s' * int(flagged == 1)} wrong, but {unknown}"
     if assessment.details.flagged_without:
         return f"A column may hide errors among the {labelled}, and {unknown}"
+    if len(assessment.labels) == 1:
+        return f"The {assessment.noun} is not flagged, but only a check can show that it is right."
     return f"None of the {labelled} is flagged, but {unknown}"
 
 

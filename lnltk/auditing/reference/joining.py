@@ -8,9 +8,12 @@ import numpy as np
 from lnltk.artifacts import UNKNOWN, Annotation, Dataset
 from lnltk.auditing.decisions.decision import Action, ReviewState
 from lnltk.auditing.reference.loaded import Reference
+from lnltk.labels.grouping import joined
 from lnltk.seeds import generator
+from lnltk.similarity.duplicates.finding import find_duplicates
 from lnltk.sources.arrays import row_numbers
 from lnltk.sources.column_roles import Role
+from lnltk.sources.fingerprints import input_fingerprints
 
 # Of a larger reference, the checked rows and a random sample of the others are used.
 MOST_ROWS = 50_000
@@ -21,10 +24,13 @@ class Joined:
     dataset: Dataset  # all its rows are training rows, and the reference's come first
     state: ReviewState  # the reference's checks, by position in `dataset`
     start: int  # the batch's first row
+    items: np.ndarray  # a number that rows share if their inputs were equal before any embedding
 
     @classmethod
-    def of(cls, reference: Reference, batch: Dataset, rows: np.ndarray, seed: int) -> Self:
-        """`batch` is embedded, and `rows` are those of it to be judged."""
+    def of(
+        cls, reference: Reference, raw: Dataset, batch: Dataset, rows: np.ndarray, seed: int
+    ) -> Self:
+        """`batch` is `raw` after any embedding, and `rows` are those of it to be judged."""
         used = _used_rows(reference, seed)
         old, new = reference.dataset.take(used), batch.take(rows)
         places = np.array([batch.classes.index(name) for name in old.classes])
@@ -39,6 +45,14 @@ class Joined:
                 [np.full(shape, gap, second.dtype) if first is None else first, second]
             )
 
+        items, duplicates = np.arange(count), None
+        if raw.has_inputs:
+            keys = np.r_[input_fingerprints(reference.raw)[used], input_fingerprints(raw)[rows]]
+            items = np.unique(keys, return_inverse=True)[1]
+            theirs = find_duplicates(reference.raw, reference.dataset)[used]
+            duplicates = joined(
+                items, np.r_[theirs, len(reference.raw.ids) + find_duplicates(raw, batch)[rows]]
+            )
         probs = None
         if old.probs is not None:
             probs = np.zeros((len(used), len(batch.classes)), np.float32)
@@ -49,15 +63,15 @@ class Joined:
             splits=np.zeros(count, np.uint8),
             annotation=_annotation(old.annotation, new.annotation, places),
             features=stacked(old.features, new.features, 0),
-            groups=_numbers(old.groups, new.groups, len(used), len(rows)),
-            duplicates=_numbers(old.duplicates, new.duplicates, len(used), len(rows)),
+            groups=_groups(old.groups, new.groups, len(used), len(rows)),
+            duplicates=duplicates,
             probs=stacked(probs, new.probs, np.nan),
             opinions=stacked(_opinions(old, new, places), new.opinions, UNKNOWN),
             confidence=stacked(old.confidence, new.confidence, np.nan),
             preprocessing=old.preprocessing,
             name=batch.name,
         )
-        return cls(dataset, _moved(reference.state, used), len(used))
+        return cls(dataset, _moved(reference.state, used), len(used), items)
 
 
 def _used_rows(reference: Reference, seed: int) -> np.ndarray:
@@ -95,10 +109,10 @@ def _annotation(old: Annotation, new: Annotation, places: np.ndarray) -> Annotat
     return both.as_tags() if new.is_tags else both
 
 
-def _numbers(
+def _groups(
     old: np.ndarray | None, new: np.ndarray | None, old_count: int, new_count: int
 ) -> np.ndarray | None:
-    """Numbers that rows share. Each dataset has its own, so none is shared between the two."""
+    """Each dataset has numbered its own, so none is shared between the two."""
     if old is None and new is None:
         return None
     first, second = (

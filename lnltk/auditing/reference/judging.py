@@ -23,10 +23,16 @@ from lnltk.stages.detect import posterior_mask
 
 
 def batch_mask(
-    reference: Reference, batch: Dataset, rows: np.ndarray, estimator: Any, seed: int, device: str
+    reference: Reference,
+    raw: Dataset,
+    batch: Dataset,
+    rows: np.ndarray,
+    estimator: Any,
+    seed: int,
+    device: str,
 ) -> Mask:
-    """The mask of these rows of an embedded batch. Its own checks then start from it."""
-    joined = Joined.of(reference, batch, rows, seed)
+    """The mask of these rows of a batch, given before and after any embedding."""
+    joined = Joined.of(reference, raw, batch, rows, seed)
     unchecked = posterior_mask(joined.dataset, estimator, seed, device)
     checked = _with_checks(unchecked, joined.dataset, joined)
     details, own = _details(checked), slice(joined.start, None)
@@ -35,8 +41,8 @@ def batch_mask(
         shares = _random_shares(_details(unchecked), joined)
         if shares.max() > 1e-3:
             probs += shares * (_without_labels(unchecked, joined) - probs)
-    if "embedding" in batch.preprocessing:
-        _copy_answers(probs, details, joined.start)
+    if raw.texts or raw.images is not None:
+        _copy_answers(probs, details, joined)
 
     annotation = batch.annotation.take(rows)
     ruling = (Ruling.of_tags if annotation.is_tags else Ruling.of)(probs, claims(annotation))
@@ -136,12 +142,12 @@ def _without_labels(unchecked: Mask, joined: Joined) -> np.ndarray:
     return _details(_with_checks(mask, dataset, joined)).probs[own]
 
 
-def _copy_answers(probs: np.ndarray, details: PosteriorDetails, start: int) -> None:
+def _copy_answers(probs: np.ndarray, details: PosteriorDetails, joined: Joined) -> None:
     """A text or an image that a person has checked in the reference has that class here too."""
-    groups, checked = details.duplicate_groups, () if details.checked is None else details.checked
-    answered = {groups[row]: row for row in checked}
-    for row in np.flatnonzero(np.isin(groups[start:], list(answered))):
-        probs[row] += 0.99 * (details.probs[answered[groups[start + row]]] - probs[row])
+    checked, own = () if details.checked is None else details.checked, joined.items[joined.start :]
+    answered = {joined.items[row]: row for row in checked}
+    for row in np.flatnonzero(np.isin(own, list(answered))):
+        probs[row] += 0.99 * (details.probs[answered[own[row]]] - probs[row])
 
 
 def _mean_p_wrong(

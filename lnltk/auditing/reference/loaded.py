@@ -20,19 +20,18 @@ from lnltk.wording import flag
 @dataclass(frozen=True, eq=False)
 class Reference:
     name: str  # for messages
+    raw: Dataset
     dataset: Dataset  # with features for any texts and images
     options: SourceOptions  # by which its source was read
     state: ReviewState
-    takes_images: bool
     sources: Path | Sources  # what is written of a batch must be as private as these
 
     @classmethod
     def of_result(cls, audit: ReviewedAudit) -> Self:
         unchecked, name = audit.unchecked, "the reference"
         _refuse_batch(unchecked.masks[0], name)
-        takes_images, options = unchecked.rows.dataset.images is not None, unchecked.record.options
-        state = audit.store.state
-        return cls(name, unchecked.embedded, options, state, takes_images, unchecked.sources)
+        raw, options, state = unchecked.rows.dataset, unchecked.record.options, audit.store.state
+        return cls(name, raw, unchecked.embedded, options, state, unchecked.sources)
 
     @classmethod
     def of_folder(cls, path: PathLike, out: PathLike | None) -> Self:
@@ -62,7 +61,11 @@ class Reference:
         record = read_audited_source(folder / REVIEW)
         options = record.options if record else SourceOptions()
         state = store.state if store else ReviewState({}, {}, {}, [])
-        return cls(str(path), dataset, options, state, raw.images is not None, folder / names.DATA)
+        return cls(str(path), raw, dataset, options, state, folder / names.DATA)
+
+    @property
+    def takes_images(self) -> bool:
+        return self.raw.images is not None
 
     @property
     def is_table(self) -> bool:

@@ -12,6 +12,7 @@ from lnltk.auditing.embedding import Encoders
 from lnltk.auditing.reference.loaded import Reference
 from lnltk.errors import InputError
 from lnltk.sources import SourceOptions
+from lnltk.sources.answers import AnswerReader
 from lnltk.sources.column_roles import Role
 from lnltk.sources.findings import counted, some
 from lnltk.sources.in_memory import as_frame, as_source
@@ -138,13 +139,17 @@ def _inherited(source: Any, stated: Mapping[str, Any], reference: Reference) -> 
         return options | {key: theirs[key] for key in ("id", "label", "annotator") if key in theirs}
     own = SourceOptions(**stated)
     table, columns = load_table(source, own), dict[str, list[str]]()
+    reader = AnswerReader(reference.dataset.classes)
     spoken_for = table.select([*own.label, *own.ignore, *own.opinion], "label")
     for name, role in reference.dataset.preprocessing["roles"]:
         key, column = _KEYWORDS.get(role), table.find(name)
         if key is None or column is None or column in spoken_for:
             continue
         # Only the label is needed, so another column may be missing or empty.
-        if key == "label" or (key in theirs and any(table.text(column).unique().to_pylist())):
+        cells = table.text(column).unique().to_pylist()
+        if key == "opinion":
+            cells = [each.isdecimal() or reader.read(each) for each in cells]
+        if key == "label" or (key in theirs and any(cells)):
             columns.setdefault(key, []).append(column)
     single = {key: each[0] for key, each in columns.items() if key not in ("label", "opinion")}
     return options | columns | single
