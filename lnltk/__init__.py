@@ -14,6 +14,7 @@ __version__ = "0.3.0"
 # The module that defines each name.
 _MODULE_OF = {
     "Audit": "auditing.result",
+    "Model": "deploy.model",
     "NoisyLabelClassifier": "auditing.classifier",
     "SourceKeywords": "sources.keywords",
     "apply": "auditing.apply",
@@ -28,6 +29,7 @@ _MODULE_OF = {
     "grid": "experiments.grid",
     "ingest": "stages.ingest",
     "inspect": "stages.inspect",
+    "load": "deploy.model",
     "predict": "stages.predict",
     "refine": "stages.refine",
     "report": "experiments.report",
@@ -45,6 +47,8 @@ if TYPE_CHECKING:
     from lnltk.auditing.classifier import NoisyLabelClassifier as NoisyLabelClassifier
     from lnltk.auditing.result import Audit as Audit
     from lnltk.auditing.server.serve import review as review
+    from lnltk.deploy.model import Model as Model
+    from lnltk.deploy.model import load as load
     from lnltk.experiments.grid import grid as grid
     from lnltk.experiments.grid import status as status
     from lnltk.experiments.report import report as report

@@ -108,6 +108,14 @@ def embedded(monkeypatch):
     return batches
 
 
+@pytest.fixture(scope="session")
+def tiny_text_encoder(tmp_path_factory):
+    """The folder of a sentence-transformers model."""
+    from tests.encoders import save_text_encoder
+
+    return save_text_encoder(tmp_path_factory.mktemp("encoder"))
+
+
 @pytest.fixture
 def brief_training(monkeypatch):
     """For audits whose model does not matter."""

@@ -19,3 +19,12 @@ def save_text_encoder(folder, pooling="mean"):
     model[1].pooling_mode = pooling
     model.save(str(folder), create_model_card=False)
     return str(folder)
+
+
+def texts_about(topics, rng):
+    """Each topic has three words of its own. Some texts are longer than several windows."""
+    lengths = rng.choice([6, 9, 12, 50], len(topics))
+    return [
+        " ".join(rng.choice(WORDS[3 * k : 3 * k + 3], n))
+        for k, n in zip(topics, lengths, strict=True)
+    ]

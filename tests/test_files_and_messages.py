@@ -16,11 +16,11 @@ import torch
 
 from lnltk import files
 from lnltk.artifacts import Checkpoint, Dataset
+from lnltk.deploy.new_rows import read_new_rows
 from lnltk.features import embedding, image_runner
 from lnltk.features.encoders import ImageEncoder
 from lnltk.sources import SourceOptions
 from lnltk.stages import session, train
-from lnltk.stages.new_rows import read_new_rows
 from tests.tables import photos, table
 
 pytestmark = pytest.mark.usefixtures("brief_training")

@@ -17,6 +17,7 @@ LAYERS = [
     {"asking"},
     {"auditing", "experiments"},
     {"stages"},
+    {"deploy"},
     {"methods", "sources", "features"},
     {"posterior", "training"},
     {"similarity"},

@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[1]
 # In an order in which each one's example finds the files that it reads.
 FUNCTIONS = [
     *("ingest", "embed", "corrupt", "warmup", "detect", "enhance", "refine", "train", "evaluate"),
-    *("predict", "export", "inspect", "grid", "status", "table", "report"),
+    *("predict", "load", "export", "inspect", "grid", "status", "table", "report"),
     *("audit", "apply"),
 ]
 GRID = 'seeds = 2\nsources = ["digits"]\nmethods = ["ce"]\nsettings.epochs = 1\n'

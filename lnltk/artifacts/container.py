@@ -3,10 +3,11 @@
 import hashlib
 import json
 import mmap
+import os
 from collections.abc import Callable, Iterator
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 from urllib.parse import quote
 
 import h5py
@@ -28,6 +29,13 @@ _BLOCK_BYTES = 2**25
 def is_hdf5(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(len(_SIGNATURE)) == _SIGNATURE
+
+
+def is_artifact(data: object) -> TypeGuard[PathLike]:
+    if not isinstance(data, str | os.PathLike):
+        return False
+    path = Path(data)
+    return path.suffix in (".h5", ".hdf5") or (path.is_file() and is_hdf5(require_file(path)))
 
 
 def stated_hash(path: Path) -> str | None:

@@ -34,6 +34,13 @@ class Checkpoint(Artifact):
     history: list[dict[str, Any]] = field(default_factory=list)
     selected: Tree | None = None  # the `epoch`, `score` and `networks` that validation chose
     diagnostics: dict[str, Any] = field(default_factory=dict)
+    calibration: Tree | None = None  # the expected `accuracy`, and the logits' `temperature`
+    clusters: Tree | None = None  # of the training rows' features, for the off-topic score
+
+    def to_tree(self) -> Tree:
+        """Without the optional fields that it lacks, so that an earlier file keeps its hash."""
+        absent = [name for name in ("calibration", "clusters") if getattr(self, name) is None]
+        return {name: each for name, each in super().to_tree().items() if name not in absent}
 
     @contextmanager
     def unpacking(self) -> Iterator[None]:
@@ -44,6 +51,10 @@ class Checkpoint(Artifact):
             if is_out_of_memory(error):
                 raise
             raise damaged(self.name) from error
+
+    @property
+    def temperature(self) -> float:
+        return float((self.calibration or {}).get("temperature", 1.0))
 
     @property
     def is_enhanced(self) -> bool:

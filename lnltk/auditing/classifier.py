@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-import torch
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.decomposition import TruncatedSVD
@@ -17,6 +16,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from lnltk.artifacts import Dataset, Mask
 from lnltk.artifacts.details import PosteriorDetails
 from lnltk.auditing.embedding import Encoders, embed_reusing
+from lnltk.deploy.model import Model
 from lnltk.errors import InputError
 from lnltk.sources import SourceOptions
 from lnltk.sources.in_memory import as_frame, as_source
@@ -24,12 +24,9 @@ from lnltk.sources.kinds import is_frame
 from lnltk.stages import train
 from lnltk.stages.detect import posterior_mask
 from lnltk.stages.ingest import read_dataset
-from lnltk.stages.predict import model_inputs
-from lnltk.training.standalone import Standalone
 
 _SPARSE_COLUMNS = 256  # a wider sparse matrix is reduced to these
 _TEXT_WORDS = 3
-_BLOCK_ROWS = 8192
 
 
 class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):
@@ -107,14 +104,9 @@ class NoisyLabelClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         if self.estimator is not None:
             return self.estimator_.predict_proba(X)
-        rows = model_inputs(
-            self._inputs(X, reset=False), self.model_, SourceOptions(), {}, self.device
-        )
-        # In float64, a row's result does not depend on which others share its batch.
-        network, features = Standalone(self.model_).double().eval(), torch.tensor(rows.features)
-        with torch.no_grad():
-            probs = [network(each.double()).softmax(1) for each in features.split(_BLOCK_ROWS)]
-        return torch.cat(probs).numpy()[:, np.argsort(self._places)]
+        model = Model(self.model_, device=self.device)
+        rows = model.read(self._inputs(X, reset=False), SourceOptions())
+        return model.probabilities(rows)[:, np.argsort(self._places)]
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lnltk.cli.options import ArchAgain, Out
+from lnltk.cli.options import Allowed, ArchAgain, Out
 from lnltk.cli.show import show, show_rows
 from lnltk.files import to_json
 
@@ -45,8 +45,10 @@ def export(
     artifact: Annotated[Path, typer.Argument(help="A mask, labels or a checkpoint.")],
     out: Out,
     arch: ArchAgain = None,
+    encoder: Allowed = None,
+    text_encoder: Allowed = None,
 ) -> None:
-    """Write a mask or labels as .csv or .parquet, or weights as .pt2, .pt or .safetensors."""
+    """Write a mask or labels as a table, or a model as .onnx, .pt2, .pt or .safetensors."""
     from lnltk.stages.export import export
 
-    show(export(artifact, out, arch=arch))
+    show(export(artifact, out, arch=arch, encoder=encoder, text_encoder=text_encoder))

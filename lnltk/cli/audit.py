@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lnltk.cli.options import ArchAgain, Device, Seed
+from lnltk.cli.options import Allowed, ArchAgain, Device, Seed
 from lnltk.cli.show import show
 from lnltk.cli.source_flags import Source, TestFraction, ValFraction, source_flags
 from lnltk.cli.sources import Encoder, Size
@@ -25,10 +25,6 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _WIDEST_TEXT = 100
-Allowed = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="Allow fetching the model's encoder, if it is no default."),
-]
 Batch = Annotated[int, typer.Option(metavar="N", help="How many rows to draw for checking.")]
 
 

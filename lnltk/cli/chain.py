@@ -1,12 +1,13 @@
 """The commands of the chain, from `corrupt` to `evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 from lnltk.cli.options import (
+    Allowed,
     Arch,
     ArchAgain,
     Assignments,
@@ -25,7 +26,9 @@ from lnltk.cli.options import (
     parse_settings,
 )
 from lnltk.cli.show import show, show_rows
+from lnltk.cli.source_flags import source_flags
 from lnltk.files import to_json
+from lnltk.sources.options import SPELLING_OPTIONS
 
 commands = typer.Typer()
 stage = commands.command(rich_help_panel="Stages")
@@ -276,14 +279,19 @@ def train(
 
 
 @stage
+@source_flags("label", "truth", "id", "root", "skip_bad_images", *SPELLING_OPTIONS)
 def evaluate(
     data: Data,
     artifact: Annotated[Path, typer.Argument(help="A checkpoint, a mask or labels.")],
     out: Annotated[Path | None, Option("--out", "-o", help="Also write the JSON here.")] = None,
     arch: ArchAgain = None,
+    encoder: Allowed = None,
+    text_encoder: Allowed = None,
     device: Device = "auto",
+    **options: Any,
 ) -> None:
-    """Print an artifact's metrics as JSON."""
+    """Print an artifact's metrics as JSON. A model also takes a new labelled table or folder."""
     from lnltk.stages.evaluate import evaluate
 
-    print(to_json(evaluate(data, artifact, out, arch=arch, device=device)), end="")
+    options |= {"arch": arch, "encoder": encoder, "text_encoder": text_encoder}
+    print(to_json(evaluate(data, artifact, out, device=device, **options)), end="")

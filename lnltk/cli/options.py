@@ -28,6 +28,10 @@ Arch = Annotated[
     str | None,
     typer.Option(help="linear, mlp, cnn, fastnet, a ResNet or timm name, or module:factory."),
 ]
+Allowed = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Allow fetching the model's encoder, if it is no default."),
+]
 ArchAgain = Annotated[
     str | None,
     typer.Option(metavar="MODULE:FACTORY", help="The model's network, if it is your own."),

@@ -49,6 +49,8 @@ class Method:
     predictors: ClassVar[tuple[str, ...]] = ("main",)
     # Which of "labels" and "mask" `train --from` may pass on, as `next_labels` and `next_mask`.
     accepted_artifacts: ClassVar[frozenset[str]] = frozenset()
+    # On new rows, if the method can tell. The finished model's probabilities are scaled to it.
+    expected_accuracy: float | None = None
 
     def __init__(self, run: Run) -> None:
         self.run, self.settings = run, run.settings

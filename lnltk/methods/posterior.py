@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -100,3 +101,8 @@ class PosteriorTraining(CrossEntropy):
     def _adopt(self, mask: Detection) -> None:
         assert isinstance(mask.details, PosteriorDetails)
         self.adopt(torch.tensor(mask.details.probs))
+        # The out-of-fold predictions stand in for the network's own on new rows.
+        kinds, details = self.run.annotation.kinds, mask.details
+        rows = np.flatnonzero((kinds == Kind.LABEL) | (kinds == Kind.VOTES))
+        if len(rows):
+            self.expected_accuracy = float(details.probs[rows, details.predicted[rows]].mean())

@@ -18,6 +18,11 @@ def fingerprints(rows: Iterable[bytes]) -> np.ndarray:
     return np.array([fingerprint(row) for row in rows], "U12")
 
 
+def digest(rows: np.ndarray) -> str:
+    """One hash of many rows' fingerprints, which tells nothing about any one of them."""
+    return fingerprint("".join(rows.tolist()).encode())
+
+
 def input_fingerprints(dataset: Dataset) -> np.ndarray:
     """Of each row's features, image and texts, whatever its label, name or place."""
     parts: list[Any] = [dataset.features, dataset.images, *dataset.texts]

@@ -81,7 +81,7 @@ def _load(path: Any) -> tuple[str, bytes, bool] | str:
     except (OSError, ValueError) as error:
         return f"it cannot be read ({getattr(error, 'strerror', error)})"
     try:
-        viewable = _viewable(data)
+        shown = viewable(data)
     except _UnusableError as error:
         return str(error)
     except Image.DecompressionBombError:
@@ -90,7 +90,7 @@ def _load(path: Any) -> tuple[str, bytes, bool] | str:
         return "it is not an image in a format that lnltk reads" if data else "it is empty"
     except Exception:  # each of Pillow's decoders has its own ways to fail
         return "it is cut short or damaged"
-    return fingerprint(data), viewable, viewable is not data
+    return fingerprint(data), shown, shown is not data
 
 
 def open_image(data: bytes) -> Image.Image:
@@ -98,7 +98,7 @@ def open_image(data: bytes) -> Image.Image:
     return Image.open(io.BytesIO(data), formats=[*Image.OPEN.keys() & _FORMATS])
 
 
-def _viewable(data: bytes) -> bytes:
+def viewable(data: bytes) -> bytes:
     image = open_image(data)
     if (pixels := image.width * image.height) > limits.PIXELS.most:
         raise _UnusableError(limits.PIXELS.excess(pixels))

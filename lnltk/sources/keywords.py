@@ -53,6 +53,13 @@ _spelling = partial(Option, Topic.SPELLING)
 _other = partial(Option, Topic.OTHER)
 
 # These three also apply to the rows that are given to `predict`.
+_Label: TypeAlias = Annotated[
+    ColumnNames | None,
+    _column(tuple, "COL", "The label column. Several (a,b,c or 'rater*') are votes."),
+]
+_Truth: TypeAlias = Annotated[
+    ColumnName | None, _column(str, "COL", "A column of true labels, used only for scoring.")
+]
 _Id: TypeAlias = Annotated[
     ColumnName | None,
     _column(str, "COL", "The column of ids. Without it, rows are numbered from 0."),
@@ -69,18 +76,13 @@ _Root: TypeAlias = Annotated[
 class ColumnKeywords(TypedDict, total=False):
     """What a table's columns mean."""
 
-    label: Annotated[
-        ColumnNames | None,
-        _column(tuple, "COL", "The label column. Several (a,b,c or 'rater*') are votes."),
-    ]
+    label: _Label
     classes: Annotated[
         PathLike | Sequence[str | int] | Mapping[str, str] | None,
         _column(str, "A,B,C|FILE", "The allowed classes. Any other label is a blank."),
     ]
     id: _Id
-    truth: Annotated[
-        ColumnName | None, _column(str, "COL", "A column of true labels, used only for scoring.")
-    ]
+    truth: _Truth
     opinion: Annotated[
         ColumnNames | None,
         _column(tuple, "COL", "Other labellers' answers, as evidence: a,b,c or 'llm_*'."),
@@ -177,6 +179,13 @@ class NewRowKeywords(SpellingKeywords, total=False):
     id: _Id
     skip_bad_images: _SkipBadImages
     root: _Root
+
+
+class LabelledRowKeywords(NewRowKeywords, total=False):
+    """How to read new rows with their labels: the `**options` of `evaluate`."""
+
+    label: _Label
+    truth: _Truth
 
 
 OPTIONS: dict[str, Option] = {

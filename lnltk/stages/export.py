@@ -16,11 +16,18 @@ from lnltk.spreadsheets import spreadsheet_text
 from lnltk.stages.own_code import permit_code
 
 _TABLES = (".csv", ".parquet")
-_WEIGHTS = (".pt2", ".pt", ".pth", ".safetensors")
+_WEIGHTS = (".pt2", ".pt", ".pth", ".safetensors", ".onnx")
 
 
 @public
-def export(artifact: PathLike, out: PathLike, *, arch: str | None = None) -> dict[str, Any]:
+def export(
+    artifact: PathLike,
+    out: PathLike,
+    *,
+    arch: str | None = None,
+    encoder: str | None = None,
+    text_encoder: str | None = None,
+) -> dict[str, Any]:
     """Write a mask, labels or a model in a format that needs no lnltk.
 
     Parameters
@@ -29,15 +36,21 @@ def export(artifact: PathLike, out: PathLike, *, arch: str | None = None) -> dic
         A mask, labels or a checkpoint.
     out : path
         The file to write, whose suffix names the format: .csv or .parquet for a mask or labels, and
-        .pt2, .pt or .safetensors for a checkpoint.
+        .onnx, .pt2, .pt or .safetensors for a checkpoint. Only model.onnx takes raw inputs, through
+        the module model_onnx.py that is written beside it.
     arch : str, optional
         "module:factory", if the model's network is your own. lnltk imports no code that only a file
         names.
+    encoder : str, optional
+        The model's image encoder. One that is not a default is downloaded only if you name it here.
+    text_encoder : str, optional
+        The same for the model's text encoder.
 
     Returns
     -------
     dict
-        A table's `rows` and `columns`, or a model's `classes` and `row_shape`.
+        A table's `rows` and `columns`, or a model's `classes` and `row_shape`. For ONNX, the
+        `classes`, the `module`'s path, and the packages that it `requires`.
 
     Examples
     --------
@@ -53,6 +66,12 @@ def export(artifact: PathLike, out: PathLike, *, arch: str | None = None) -> dic
     suffixes = _WEIGHTS if isinstance(stored, Checkpoint) else _TABLES
     if suffix not in suffixes:
         raise InputError(f"{out}: a {stored.kind} artifact exports to {', '.join(suffixes)}.")
+    if isinstance(stored, Checkpoint) and suffix == ".onnx":
+        from lnltk.deploy.model import Model
+        from lnltk.deploy.onnx_export import export_onnx
+
+        model = Model(stored, arch, encoder, text_encoder, "cpu")
+        return {"classes": model.classes} | export_onnx(model, Path(out))
     if isinstance(stored, Checkpoint):
         with replacing(out) as draft:
             _write_weights(stored, draft, suffix)

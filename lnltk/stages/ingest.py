@@ -4,16 +4,16 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeGuard, Unpack
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lnltk import limits
 from lnltk.artifacts import Dataset, Provenance, Split, Tree
-from lnltk.artifacts.container import is_hdf5
+from lnltk.artifacts.container import is_artifact
 from lnltk.errors import InputError
-from lnltk.files import PathLike, check_output, check_writable, require_file
+from lnltk.files import PathLike, check_output, check_writable
 from lnltk.public import public
 from lnltk.seeds import generator
 from lnltk.sources import SourceOptions
@@ -123,13 +123,6 @@ def require_single_classes(dataset: Dataset, what: str) -> None:
             f"{dataset.name} is multi-label, but {what} takes each row to have one true class. Use "
             f"{command('audit')}, or {command('train', method='posterior')}."
         )
-
-
-def is_artifact(data: object) -> TypeGuard[PathLike]:
-    if not isinstance(data, str | os.PathLike):
-        return False
-    path = Path(data)
-    return path.suffix in (".h5", ".hdf5") or (path.is_file() and is_hdf5(require_file(path)))
 
 
 def link_to(data: Data, content_hash: str, out: PathLike) -> dict[str, str]:

@@ -1,29 +1,23 @@
 """`predict`: a checkpoint's label and its probability for each new row."""
 
+import os
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lnltk.artifacts import Checkpoint, Dataset, Tree
-from lnltk.artifacts.container import tree_hash
+from lnltk.artifacts import Checkpoint
+from lnltk.deploy.model import Model
+from lnltk.deploy.raw_inputs import is_empty
 from lnltk.errors import InputError
-from lnltk.features.drift import unlike_features
-from lnltk.features.embedding import replay_embedding
-from lnltk.features.named_encoders import permitted
-from lnltk.features.redaction import redacted
 from lnltk.files import PathLike, check_output, replacing, write_text
-from lnltk.progress import log
 from lnltk.public import public
 from lnltk.sources import SourceOptions
 from lnltk.sources.keywords import NewRowKeywords
 from lnltk.spreadsheets import spreadsheet_text
-from lnltk.stages.ingest import Data, is_artifact, open_dataset
-from lnltk.stages.new_rows import read_new_rows
-from lnltk.stages.own_code import permit_code
-from lnltk.training.predictor import Predictor
+from lnltk.stages.ingest import Data
 
 
 @public
@@ -42,7 +36,7 @@ def predict(
     """Label new rows with a trained model.
 
     The rows are raw: they are encoded as the model's training rows were. A warning says if they
-    look unlike those.
+    look unlike those. To predict many times, `load` the model once.
 
     Parameters
     ----------
@@ -70,78 +64,28 @@ def predict(
     Returns
     -------
     DataFrame
-        The columns `id`, `label` and `probability`, with a row for each of the source's.
+        The columns `id`, `label`, `probability` and `off_topic_score`, with a row for each of the
+        source's.
 
     Examples
     --------
     >>> import lnltk
     >>> predictions = lnltk.predict("model.h5", "digits.h5")
     >>> list(predictions.columns)
-    ['id', 'label', 'probability']
+    ['id', 'label', 'probability', 'off_topic_score']
     """
     if out is not None:
         check_output(out, model, source)
         if Path(out).suffix.lower() not in (".csv", ".parquet"):
             raise InputError(f"{out}: predictions are written as .csv or .parquet. Name it so.")
-    permit_code(arch)
-    checkpoint = model if isinstance(model, Checkpoint) else Checkpoint.load(model)
-    predictor = Predictor(checkpoint, device)
-    named = {"encoder": encoder, "text_encoder": text_encoder}
-    dataset = model_inputs(source, checkpoint, SourceOptions(**options), named, device)
-    probs = predictor.probabilities(dataset, np.arange(len(dataset.ids)))
-    if dataset.features is not None and "columns" not in checkpoint.preprocessing:
-        for finding in unlike_features(dataset.features, checkpoint.input_format):
-            log.warning(f"warning: {finding} The predictions may be poor.")
-    columns = {
-        "id": dataset.ids,
-        "label": predictor.task.labels(probs, checkpoint.classes),
-        "probability": predictor.task.confidence(probs),
-    }
-    if all_classes:
-        columns |= {f"probability_{name}": probs[:, k] for k, name in enumerate(checkpoint.classes)}
-    predictions = pd.DataFrame(columns)
+    loaded = Model(model, arch, encoder, text_encoder, device)
+    if isinstance(source, str | os.PathLike) or options or is_empty(source):
+        predictions = loaded.predictions(loaded.read(source, SourceOptions(**options)), all_classes)
+    else:
+        predictions = loaded.predict(source, all_classes=all_classes)
     if out is not None:
         _write(predictions, Path(out))
     return predictions
-
-
-def model_inputs(
-    source: Any, checkpoint: Checkpoint, options: SourceOptions, named: dict[str, Any], device: str
-) -> Dataset:
-    """New rows, prepared as the checkpoint's own were. `named` are the permitted encoders."""
-    dataset, trained = _new_rows(source, checkpoint, options), checkpoint.preprocessing
-    if "embedding" in trained and (dataset.images is not None or dataset.texts):
-        with permitted(trained["embedding"], named, checkpoint.name):
-            return replay_embedding(dataset, trained, device)
-    return dataset
-
-
-def _new_rows(source: Any, checkpoint: Checkpoint, options: SourceOptions) -> Dataset:
-    trained = checkpoint.preprocessing
-    if isinstance(source, Dataset) or is_artifact(source):
-        options.allow_only("a dataset")
-        dataset = open_dataset(source)
-        if not _made_alike(dataset.preprocessing, trained):
-            raise InputError(
-                f"The features of {dataset.name} were made otherwise than those of "
-                f"{checkpoint.name}. Give `predict` the raw table or images instead."
-            )
-    else:
-        takes_images = len(checkpoint.input_format["shape"]) > 1
-        dataset = read_new_rows(source, trained, options, takes_images)
-    return dataset
-
-
-def _made_alike(ours: Tree, theirs: Tree) -> bool:
-    """Each table is scaled by its own training rows, so equal widths prove nothing."""
-    if "embedding" in ours and "embedding" in theirs:
-        # A text's first window and the mean of all its windows lie in the same space.
-        usual = {"text_prefix": ""}
-        plans = (usual | each["embedding"] | {"text_windows": 0} for each in (ours, theirs))
-        if len(set(map(tree_hash, plans))) > 1:
-            return False
-    encodings = ({"columns": redacted(each).get("columns", [])} for each in (ours, theirs))
-    return len(set(map(tree_hash, encodings))) == 1
 
 
 def _write(predictions: pd.DataFrame, out: Path) -> None:
@@ -150,7 +94,7 @@ def _write(predictions: pd.DataFrame, out: Path) -> None:
             predictions.to_parquet(draft, index=False)
         return
     rows = (
-        (row_id, label, *(f"{each:.6f}" for each in probs))
+        (row_id, label, *("" if np.isnan(each) else f"{each:.6f}" for each in probs))
         for row_id, label, *probs in predictions.itertuples(index=False, name=None)
     )
     # Programs read this file more than people do, and a byte-order mark trips some of them.

@@ -10,6 +10,8 @@ import torch
 
 from lnltk.artifacts import Checkpoint, Dataset, Kind, Labels, Mask, Provenance, Split, Tree
 from lnltk.artifacts.derived import require_made_from, require_same_dataset
+from lnltk.deploy.calibration import calibrated
+from lnltk.deploy.off_topic import stored_clusters
 from lnltk.errors import InputError
 from lnltk.features.redaction import redacted
 from lnltk.files import PathLike
@@ -22,6 +24,7 @@ from lnltk.models.weights import load_weights, weights_of
 from lnltk.progress import log, progress_bar
 from lnltk.settings import DataProfile
 from lnltk.sources.arrays import row_numbers
+from lnltk.sources.fingerprints import digest
 from lnltk.stages.suitability import require_suitable
 from lnltk.training.devices import arithmetic, choose_device
 from lnltk.training.input_format import InputFormat
@@ -145,6 +148,7 @@ class Session:
         method.run.observer.take()
         self.epoch, self.history = checkpoint.epoch, list(checkpoint.history)
         self.selected = checkpoint.selected
+        method.expected_accuracy = (checkpoint.calibration or {}).get("accuracy")
 
     def tensor(self, array: Any) -> torch.Tensor:
         return torch.tensor(array, device=self.method.run.device)
@@ -204,11 +208,22 @@ class Session:
         numbers = row_numbers(len(self.dataset.ids))[self.dataset.train_rows]
         return {"ids": numbers, "preprocessing": preprocessing}
 
+    @cached_property
+    def _clusters(self) -> Tree | None:
+        return stored_clusters(self.dataset, vars(self.method.run.inputs.format))
+
+    @cached_property
+    def _rows_digest(self) -> Tree:
+        """By which `evaluate` knows the model's own source."""
+        found = self.dataset.fingerprints
+        return {} if found is None else {"rows_digest": digest(found[self.dataset.train_rows])}
+
     def checkpoint(self, stage: str) -> Checkpoint:
         method = self.method
         network = method.network(method.predictors[0])
         state = method.state | {"labels": method.current_labels()}
-        return Checkpoint(
+        accuracy = method.expected_accuracy
+        checkpoint = Checkpoint(
             **self.model_header(stage),
             method=method.name,
             input_format=dict(vars(method.run.inputs.format)),
@@ -220,8 +235,14 @@ class Session:
             history=list(self.history),
             selected=self.selected,
             diagnostics=dict(arithmetic(method.settings, method.run.device))
-            | signature(network, method.settings.arch, method.run.inputs.format.shape),
+            | signature(network, method.settings.arch, method.run.inputs.format.shape)
+            | self._rows_digest,
+            calibration=None if accuracy is None else {"accuracy": accuracy},
+            clusters=self._clusters,
         )
+        if accuracy is None or self.epoch < method.settings.epochs:
+            return checkpoint
+        return calibrated(checkpoint, self.dataset, accuracy)
 
     def _take(self, role: str, artifact: Mask | Labels) -> None:
         require_same_dataset(artifact, self.dataset)

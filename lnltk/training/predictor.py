@@ -19,7 +19,7 @@ from lnltk.training.world import World
 class Predictor(nn.Module):
     """The mean logits of the checkpoint's predicting networks."""
 
-    def __init__(self, checkpoint: Checkpoint, device: str = "auto") -> None:
+    def __init__(self, checkpoint: Checkpoint, device: str = "auto", **changes: str) -> None:
         super().__init__()
         self.world = World(choose_device(device))
         with checkpoint.unpacking():
@@ -29,7 +29,7 @@ class Predictor(nn.Module):
         self.task = Task.of(checkpoint)
         stored = checkpoint.provenance.settings
         shared = {key: stored[key] for key in Settings.model_fields.keys() & stored.keys()}
-        settings = Settings.checked(shared | {"compile": "never"})
+        settings = Settings.checked(shared | {"compile": "never"} | changes)
         self.networks = nn.ModuleList()
         for weights in predicting_weights:
             with seeded(self.world.device, 0):

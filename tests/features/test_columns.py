@@ -3,9 +3,9 @@
 import numpy as np
 
 from lnltk.artifacts import Dataset, Split
+from lnltk.deploy.new_rows import read_new_rows
 from lnltk.sources import SourceOptions
 from lnltk.stages.ingest import ingest, read_dataset
-from lnltk.stages.new_rows import read_new_rows
 
 
 def test_held_out_rows_do_not_shape_the_encoding(mixed):

@@ -9,15 +9,15 @@ from lnltk.features.encoders import load_text_encoder, planned_text_encoder
 from lnltk.features.runtime import cache
 from lnltk.features.windows import spans
 from lnltk.training import devices
-from tests.encoders import WINDOW, WORDS, save_text_encoder
+from tests.encoders import WINDOW, WORDS
 
 CPU = torch.device("cpu")
 TEXTS = [" ".join(WORDS[size : 2 * size]) for size in (3, 0, 14, 3, 7)]
 
 
 @pytest.fixture(scope="module")
-def name(tmp_path_factory):
-    return save_text_encoder(tmp_path_factory.mktemp("encoder"))
+def name(tiny_text_encoder):
+    return tiny_text_encoder
 
 
 @pytest.fixture(scope="module")

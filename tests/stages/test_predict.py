@@ -34,7 +34,7 @@ def test_a_new_table_in_another_style(lnltk, folder, tmp_path):
     (tmp_path / "new.csv").write_text("CITY;extra;Size;key\nLima;?;1.510,5;01\nRome;?;480;02\n")
     lnltk("predict", folder / "m.h5", "new.csv", "-o", "p.csv")
     predictions = pd.read_csv("p.csv", dtype={"id": str, "label": str})
-    assert list(predictions) == ["id", "label", "probability"]
+    assert list(predictions) == ["id", "label", "probability", "off_topic_score"]
     assert predictions[["id", "label"]].values.tolist() == [["01", "big"], ["02", "007"]]
     assert predictions["probability"].between(0.5, 1).all()
 

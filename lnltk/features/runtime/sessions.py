@@ -13,7 +13,7 @@ import numpy as np
 Item = TypeVar("Item")
 
 
-def open_session(graph: Path | bytes, threads: int = 1) -> Any:
+def open_session(graph: Path | str | bytes, threads: int = 1) -> Any:
     # Its official builds report their use to Microsoft, unless this is set before they load.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime

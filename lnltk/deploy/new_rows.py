@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lnltk.artifacts import Dataset, Tree
+from lnltk.artifacts import Checkpoint, Dataset, Tree
+from lnltk.artifacts.container import is_artifact, tree_hash
 from lnltk.errors import InputError
+from lnltk.features.redaction import redacted
 from lnltk.files import require_file
 from lnltk.sources.arrays import plain_array, row_numbers, stack_inputs
 from lnltk.sources.column_roles import FEATURE_ROLES
@@ -19,6 +21,33 @@ from lnltk.sources.npz import load_arrays
 from lnltk.sources.options import SourceOptions
 from lnltk.sources.registry import is_named, read_inputs
 from lnltk.sources.unlabelled import unlabelled
+
+
+def open_new_rows(source: Any, checkpoint: Checkpoint, options: SourceOptions) -> Dataset:
+    """A raw source's rows, or a dataset whose features were made as the model's were."""
+    trained = checkpoint.preprocessing
+    if not isinstance(source, Dataset) and not is_artifact(source):
+        return read_new_rows(source, trained, options, len(checkpoint.input_format["shape"]) > 1)
+    options.allow_only("a dataset")
+    dataset = source if isinstance(source, Dataset) else Dataset.load(source)
+    if not _made_alike(dataset.preprocessing, trained):
+        raise InputError(
+            f"The features of {dataset.name} were made otherwise than those of "
+            f"{checkpoint.name}. Give `predict` the raw table or images instead."
+        )
+    return dataset
+
+
+def _made_alike(ours: Tree, theirs: Tree) -> bool:
+    """Each table is scaled by its own training rows, so equal widths prove nothing."""
+    if "embedding" in ours and "embedding" in theirs:
+        # A text's first window and the mean of all its windows lie in the same space.
+        usual = {"text_prefix": ""}
+        plans = (usual | each["embedding"] | {"text_windows": 0} for each in (ours, theirs))
+        if len(set(map(tree_hash, plans))) > 1:
+            return False
+    encodings = ({"columns": redacted(each).get("columns", [])} for each in (ours, theirs))
+    return len(set(map(tree_hash, encodings))) == 1
 
 
 def read_new_rows(

@@ -1,0 +1,61 @@
+"""Temperature scaling (Guo et al., 2017), without a held-out set of true labels.
+
+A network is far surer of new rows than it is right about them. So its logits are divided by the
+temperature at which its mean confidence equals the accuracy that it is expected to have.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lnltk.artifacts import Checkpoint, Dataset
+from lnltk.deploy.head import DenseHead
+from lnltk.deploy.off_topic import Clusters, nearest, sampled_rows
+from lnltk.seeds import generator
+
+_ROWS, _MIXED_ROWS = 2000, 16
+_TEMPERATURES = (0.8, 50.0)  # a network is seldom too modest, so it is barely sharpened
+
+
+def calibrated(checkpoint: Checkpoint, dataset: Dataset, accuracy: float) -> Checkpoint:
+    """`dataset` has the features that it was trained on. Other networks stay as they are."""
+    if not DenseHead.suits(checkpoint) or dataset.features is None:
+        return checkpoint
+    head = DenseHead(checkpoint)
+    rows = sampled_rows(dataset.features, dataset.train_rows, checkpoint.input_format)[:_ROWS]
+    centres = Clusters(**checkpoint.clusters).centres if checkpoint.clusters else 0 * rows[:1]
+    # New rows get less confidence than those it has learnt, and more than made-up ones.
+    both = [_temperature(head(each), accuracy) for each in (rows, _made_up(rows, centres))]
+    temperature = float(np.clip(np.sqrt(np.prod(both)), *_TEMPERATURES))
+    return replace(checkpoint, calibration={"accuracy": accuracy, "temperature": temperature})
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def calibration_error(confidence: np.ndarray, is_right: np.ndarray) -> float:
+    """The expected calibration error, over ten bins with equally many rows."""
+    bins = np.array_split((confidence - is_right)[np.argsort(confidence, kind="stable")], 10)
+    return float(sum(abs(each.sum()) for each in bins) / len(confidence))
+
+
+def _made_up(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Each row's centre, plus an offset that mixes those of so many rows that it is like none."""
+    rng, own = generator(0, "calibration"), centres[nearest(rows, centres)[0]]
+    offsets = (rows - own) / np.float32(np.sqrt(_MIXED_ROWS))
+    for _ in range(_MIXED_ROWS):
+        signs = rng.choice(np.array([-1, 1], np.float32), (len(rows), 1))
+        own += signs * offsets[rng.permutation(len(rows))]
+    return own
+
+
+def _temperature(logits: np.ndarray, accuracy: float) -> float:
+    """By bisection, as the mean confidence falls with the temperature."""
+    low, high = _TEMPERATURES[0] / 2, _TEMPERATURES[1]
+    for _ in range(12):
+        middle = float(np.sqrt(low * high))
+        is_too_sure = softmax(logits / middle).max(axis=1).mean() > accuracy
+        low, high = (middle, high) if is_too_sure else (low, middle)
+    return middle

@@ -1,0 +1,33 @@
+"""A row's cells, however the row is given."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from lnltk.sources.spelling import fold, plain
+
+
+def cell_of(row: Any, column: str, columns: Sequence[str]) -> Any:
+    """A row is a dict, a list if the `columns` are numbered, or the cell if there is only one."""
+    if not isinstance(row, Mapping):
+        if len(columns) == 1 and not isinstance(row, list | tuple):
+            return row
+        if column.isdigit():
+            return row[int(column)]
+        raise ValueError(f"Give each row as a dict with the keys {', '.join(columns)}.")
+    if column in row:
+        return row[column]
+    for simplify in (fold, plain):
+        found = [key for key in row if simplify(str(key)) == simplify(column)]
+        if len(found) == 1:
+            return row[found[0]]
+    # A list of numbers was read as `name[0]`, `name[1]`, ..., and an object as `name.key`.
+    if (entry := re.fullmatch(r"(.+)\[(\d+)\]", column)) is not None:
+        whole = cell_of(row, entry[1], ())
+        if isinstance(whole, str):
+            whole = [float(each) for each in re.split(r"[\s,;|\[\]()]+", whole) if each]
+        return whole[int(entry[2])] if hasattr(whole, "__len__") and len(whole) else None
+    outer, _, key = column.partition(".")
+    if key and outer in row:
+        return row[outer].get(key) if isinstance(row[outer], Mapping) else None
+    raise ValueError(f"The model needs the column {column!r}. Add it, even if it is None.")
