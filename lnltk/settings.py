@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from lnltk.errors import InputError
+from lnltk.hub_names import is_hub_name, is_text_model
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Momentum = Annotated[float, Field(ge=0, lt=1)]
@@ -18,6 +19,8 @@ Weight = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=0)]
 Size = Annotated[int, Field(ge=1)]
 Side = Annotated[int, Field(ge=1, le=2048)]
+
+_VISION_TRANSFORMERS = ("vit", "deit", "beit", "eva", "swin")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Settings(BaseModel):
 
     arch: str = "mlp"
     pretrained: bool = False
+    # These three are for a network with a hub name.
+    backbone_lr_factor: Positive = 1.0
+    frozen_share: Share = 0.0  # of the backbone's weights, counted from its input
+    probe_rows: Count = 2000  # for the linear probe that the head starts from
     hidden: Annotated[int, Field(ge=1, le=65_536)] = 512
     widths: Annotated[tuple[Side, ...], Field(min_length=1, max_length=8)] = (32, 128, 256)
     dropout: Momentum = 0.0
@@ -53,6 +60,8 @@ class Settings(BaseModel):
     schedule: Literal["cosine", "linear", "steps", "constant"] = "cosine"
     lr_drops: tuple[Share, ...] = (0.5, 0.75)
     lr_drop_factor: Share = 0.1
+    lr_warmup: Momentum = 0.0  # the share of the run in which the rate rises, step by step
+    clip_norm: Weight = 0.0  # of all gradients together; 0 for no clipping
     select: Literal["last", "val_given", "val_approximated", "val_true"] = "last"
 
     augment: Literal["none", "weak", "strong"] = "weak"
@@ -63,6 +72,8 @@ class Settings(BaseModel):
     cutout: Share = 0.5
     image_size: Side | None = None
     resize_to: Side | None = None
+    token_dropout: Annotated[float, Field(ge=0, le=1 / 3)] = 0.0
+    max_tokens: Annotated[int, Field(ge=8, le=8192)] = 128
 
     temperature: Scale = 1.0
     guarded_detection: bool = True
@@ -75,6 +86,8 @@ class Settings(BaseModel):
     @classmethod
     def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
         """Defaults that follow from the data and from the settings that the user has chosen."""
+        if is_hub_name(arch := chosen.get("arch", "")):
+            return fine_tuning_defaults(arch)
         if data.is_images:
             return _image_defaults(data.rows, chosen)
         batch_size = min(max(2 ** int(math.log2(max(data.rows / 16, 1))), 32), 256)
@@ -96,7 +109,9 @@ class Settings(BaseModel):
         """The epochs of the schedule, and of the warm-up of a method that has one."""
         known = Settings().model_dump() | Settings.defaults(data, chosen) | dict(chosen)
         epochs = known["epochs"]
-        if data.is_images:
+        if is_hub_name(known["arch"]):
+            warmup = 1  # it starts from a probe, which has learnt the classes already
+        elif data.is_images:
             # However long the run, the classes are learnt by then and memorising begins.
             warmup = min(epochs // 5, max(data.classes, 10), 30)
         else:
@@ -128,7 +143,14 @@ class Settings(BaseModel):
 
     def lr_factor(self, epoch: int) -> float:
         """The share of the learning rate that applies during `epoch`, counted from 1."""
-        done = (epoch - 1) / self.epochs
+        return self._decay((epoch - 1) / self.epochs)
+
+    def step_factor(self, epoch: int, step: int, steps: int) -> float:
+        """With a warm-up, the rate changes with each step. This is its ratio to the epoch's."""
+        done = (epoch - 1 + (step + 0.5) / steps) / self.epochs
+        return min(done / self.lr_warmup, 1) * self._decay(done) / (self.lr_factor(epoch) or 1)
+
+    def _decay(self, done: float) -> float:
         if self.schedule == "cosine":
             return (1 + math.cos(math.pi * done)) / 2
         if self.schedule == "linear":
@@ -151,4 +173,23 @@ def _image_defaults(rows: int, chosen: Mapping[str, Any]) -> dict[str, Any]:
         "momentum": 0.85,
         "weight_decay": 0.008,
         "schedule": "linear",
+    }
+
+
+def fine_tuning_defaults(arch: str) -> dict[str, Any]:
+    # Vision transformers forget what they knew at rates that suit convolutions and small texts.
+    is_fragile = not is_text_model(arch) and any(each in arch for each in _VISION_TRANSFORMERS)
+    return {
+        "pretrained": True,
+        "epochs": 4,
+        "batch_size": 32,
+        "optimiser": "adamw",
+        "lr": 3e-4,
+        "backbone_lr_factor": 0.05 if is_fragile else 1 / 3,
+        "weight_decay": 0.01,
+        "schedule": "linear",
+        "lr_warmup": 0.1,
+        "clip_norm": 1.0,
+        "token_dropout": 0.05,
+        "compile": "never",  # a few epochs do not repay it, and texts vary in length
     }

@@ -19,6 +19,7 @@ from lnltk.features.plan import can_embed_text, features_beside, require_inputs
 from lnltk.features.text_choice import choose_text_encoder
 from lnltk.features.text_encoder import TextEncoder
 from lnltk.features.windows import MOST_WINDOWS
+from lnltk.hub_names import expected_prefix
 from lnltk.progress import log
 from lnltk.similarity.duplicates.finding import compare_rows
 from lnltk.sources.fingerprints import row_fingerprints
@@ -64,7 +65,7 @@ def embed_dataset(
     plan: Tree = {"encoder": encoder, "size": size, "text_encoder": text_encoder}
     named = list(plan)
     if text_encoder:
-        prefix = encoders.expected_prefix(text_encoder)
+        prefix = expected_prefix(text_encoder)
         plan |= {"text_windows": MOST_WINDOWS, "text_prefix": prefix}
     features, plan = _features(dataset, plan, dataset.preprocessing, chunks)
     settings = {key: plan[key] for key in named if plan[key] is not None}

@@ -1,7 +1,6 @@
 """Frozen pretrained encoders: timm's for images, and sentence-transformers' for text."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,7 +11,6 @@ import numpy as np
 
 from lnltk.artifacts import Tree
 from lnltk.errors import InputError
-from lnltk.features.quiet import quiet_libraries
 from lnltk.features.runtime import cache as conversions
 from lnltk.features.runtime.cache import Converted, Original
 from lnltk.features.text_encoder import (
@@ -22,6 +20,8 @@ from lnltk.features.text_encoder import (
     TorchTextEncoder,
 )
 from lnltk.features.windows import MOST_WINDOWS
+from lnltk.hub_names import expected_prefix
+from lnltk.quiet import quiet_libraries
 from lnltk.wording import flag
 
 if TYPE_CHECKING:  # a converted encoder runs without torch
@@ -30,6 +30,7 @@ if TYPE_CHECKING:  # a converted encoder runs without torch
 
 DEFAULT_IMAGE_ENCODER = "vit_small_patch14_dinov2.lvd142m"
 DEFAULT_TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+SECOND_TEXT_ENCODER = "intfloat/e5-small-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 # A transformer's cost grows with its patches, and enlarging a thumbnail further adds little.
@@ -186,11 +187,6 @@ def text_repository(name: str) -> str | None:
     if os.path.exists(name):  # noqa: PTH110 (Path raises on a name that is too long)
         return None
     return name if "/" in name else f"sentence-transformers/{name}"
-
-
-def expected_prefix(name: str) -> str:
-    """The E5 models were trained with this before each text, and their files do not say so."""
-    return "query: " if re.fullmatch(r"intfloat/(multilingual-)?e5-[a-z]+(-v2)?", name) else ""
 
 
 def _replace_weights(network: "nn.Module", weights: Weights, name: str) -> None:

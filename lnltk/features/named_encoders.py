@@ -13,6 +13,7 @@ from lnltk.wording import flag
 _OWN = (
     encoders.DEFAULT_IMAGE_ENCODER,
     encoders.DEFAULT_TEXT_ENCODER,
+    encoders.SECOND_TEXT_ENCODER,
     encoders.MULTILINGUAL_ENCODER,
 )
 

@@ -7,7 +7,9 @@ _DECAY = 3
 
 
 def fmix_mask(shape: torch.Size, area: float) -> Tensor:
-    """A mask over the fraction `area` of a row: blobs of (C, H, W), or any columns of (D,)."""
+    """A mask over the fraction `area` of a row: blobs of (C, H, W), or any of (D,) or (T, D)."""
+    if len(shape) == 2:  # whole tokens of a text
+        return fmix_mask(torch.Size(shape[:1]), area)[:, None]
     field = torch.rand(shape) if len(shape) == 1 else _low_frequency_noise(*shape[1:])
     ranks = field.flatten().argsort().argsort().view_as(field)
     return ranks < round(area * field.numel())

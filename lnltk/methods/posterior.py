@@ -10,6 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from lnltk.artifacts import Kind
 from lnltk.artifacts.details import PosteriorDetails
+from lnltk.hub_names import is_hub_name
 from lnltk.labels.detection import Detection
 from lnltk.labels.refinement import disambiguate
 from lnltk.methods.ce import CrossEntropy
@@ -32,7 +33,7 @@ class PosteriorSettings(Settings):
     @classmethod
     def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
         plain = super().defaults(data, chosen)
-        if data.is_images:
+        if data.is_images or is_hub_name(chosen.get("arch", "")):
             return plain
         if data.rows < _MANY_ROWS:
             # A step's cost grows with the classes, and the extra passes for small sets gain little.

@@ -5,10 +5,13 @@ import math
 from torch import nn
 
 from lnltk.errors import InputError
+from lnltk.hub_names import TIMM, is_hub_name, is_text_model
 from lnltk.models.convolutional import cifar_resnet34, preact_resnet18, resnet32, small_cnn
 from lnltk.models.fastnet import FastNet
 from lnltk.models.network import Network
 from lnltk.models.own import own_network, permitted_factory
+from lnltk.models.pretrained import PretrainedBody
+from lnltk.models.text_backbones import text_backbone
 from lnltk.settings import Settings
 from lnltk.wording import flag
 
@@ -28,6 +31,10 @@ def build_network(
     check_architecture(settings, is_images=len(shape) > 1)
     if path := factory_path(settings.arch):
         network = own_network(path, shape, class_count, settings.dropout)
+    elif is_hub_name(settings.arch):
+        body, width = _body(settings, shape, pretrained)
+        body = PretrainedBody(body, width, settings)
+        network = Network(body, width, class_count, settings.dropout)
     else:
         dropout = 0 if settings.arch == "linear" else settings.dropout
         network = Network(*_body(settings, shape, pretrained), class_count, dropout)
@@ -37,11 +44,11 @@ def build_network(
 
 def factory_path(arch: str) -> str | None:
     """As `module:factory`; None if it is no user's network."""
-    return None if arch in BUILT_IN else permitted_factory(arch)
+    return None if arch in BUILT_IN or is_hub_name(arch) else permitted_factory(arch)
 
 
 def is_timm(arch: str) -> bool:
-    return arch not in BUILT_IN and factory_path(arch) is None
+    return arch not in BUILT_IN and not is_text_model(arch) and factory_path(arch) is None
 
 
 def _body(settings: Settings, shape: tuple[int, ...], pretrained: bool) -> tuple[nn.Module, int]:
@@ -55,6 +62,10 @@ def _body(settings: Settings, shape: tuple[int, ...], pretrained: bool) -> tuple
         body, width = FastNet(shape[2], settings.widths), settings.widths[-1]
     elif settings.arch in CONVOLUTIONAL:
         body, width = CONVOLUTIONAL[settings.arch](shape[2])
+    elif is_text_model(settings.arch):
+        if not settings.pretrained:
+            raise InputError(f"{settings.arch} comes only with its pretrained weights.")
+        body, width = text_backbone(settings.arch)
     else:
         from lnltk.models.timm_backbones import timm_backbone
 
@@ -63,13 +74,15 @@ def _body(settings: Settings, shape: tuple[int, ...], pretrained: bool) -> tuple
 
 
 def check_architecture(settings: Settings, is_images: bool) -> None:
+    if is_text_model(settings.arch):
+        return
     if is_timm(settings.arch):
         import timm
 
-        if not timm.is_model(settings.arch):
+        if not timm.is_model(settings.arch.removeprefix(TIMM)):
             raise InputError(
                 f"Unknown architecture {settings.arch!r}. Choose from {', '.join(BUILT_IN)}, "
-                "a timm model's name, or module:factory."
+                "a timm model's name, a text model's owner/name, or module:factory."
             )
     elif settings.pretrained:
         raise InputError(

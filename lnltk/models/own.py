@@ -21,8 +21,12 @@ _typed: set[str] = set()
 
 def permit(arch: object) -> None:
     """`arch` is what the user has typed, if anything."""
-    if isinstance(arch, str) and ":" in arch:
+    if isinstance(arch, str):
         _typed.add(arch)
+
+
+def is_permitted(arch: str) -> bool:
+    return arch in _typed
 
 
 def permitted_factory(arch: str) -> str | None:

@@ -7,19 +7,20 @@ import torch
 from torch import nn
 
 from lnltk.errors import InputError
+from lnltk.hub_names import TIMM
 from lnltk.wording import setting
 
 
 def timm_config(name: str) -> Any:
     """The input size, mean and standard deviation that the named weights were trained with."""
     try:
-        return timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+        return timm.get_pretrained_cfg(name.removeprefix(TIMM)) or timm.models.PretrainedCfg()
     except RuntimeError as error:
         raise InputError(f"timm has no weights named {name!r}. Check the tag.") from error
 
 
 def timm_backbone(name: str, shape: tuple[int, ...], pretrained: bool) -> tuple[nn.Module, int]:
-    height, width, channels = shape
+    name, (height, width, channels) = name.removeprefix(TIMM), shape
     sized: dict[str, Any] = {}
     if timm_config(name).fixed_input_size:
         sized["img_size"] = (height, width)

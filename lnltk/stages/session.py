@@ -41,6 +41,9 @@ _FIXED_BY_WEIGHTS = (
     "hidden",
     "widths",
     "pretrained",
+    "backbone_lr_factor",
+    "frozen_share",
+    "max_tokens",
     "optimiser",
     "image_size",
     "resize_to",
@@ -86,9 +89,9 @@ class Session:
         check_architecture(settings, profile.is_images)
         if settings.select != "last" and not len(dataset.rows(Split.VAL)):
             raise _cannot_select(settings.select, dataset)
-        run = Run.on(dataset, settings, seed, World.join(choose_device(device)))
-        if not scores:
-            run.observer.skip_held_out()
+        run = Run.on(
+            dataset, settings, seed, World.join(choose_device(device)), scores_held_out=scores
+        )
         return cls(dataset, method_type(run))
 
     @classmethod
@@ -226,7 +229,7 @@ class Session:
         checkpoint = Checkpoint(
             **self.model_header(stage),
             method=method.name,
-            input_format=dict(vars(method.run.inputs.format)),
+            input_format=method.run.inputs.format.to_tree(),
             networks={name: weights_of(each) for name, each in method.networks.items()},
             predictors=list(method.predictors),
             optimisers={name: optimiser_state(each) for name, each in method.optimisers.items()},

@@ -9,7 +9,9 @@ from lnltk.artifacts import Blobs, Dataset, Tree
 from lnltk.artifacts.container import blocks
 from lnltk.artifacts.images import load_image
 from lnltk.errors import InputError
+from lnltk.hub_names import is_hub_name, is_text_model
 from lnltk.models import is_timm
+from lnltk.models.text_backbones import text_model
 from lnltk.settings import Settings
 
 _SAMPLED_IMAGES = 2000
@@ -23,6 +25,7 @@ class InputFormat:
     loaded_shape: tuple[int, ...]  # an image may load larger than that, and be cropped
     mean: np.ndarray  # (D,), or (C,) on the scale of 0 to 255
     deviation: np.ndarray  # the standard deviation, under the name that checkpoints store
+    text_model: str | None = None  # whose tokens the network takes, (T,) of them at most
 
     @property
     def is_images(self) -> bool:
@@ -30,6 +33,11 @@ class InputFormat:
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: Settings) -> Self:
+        if is_text_model(settings.arch):
+            shape: tuple[int, ...] = (
+                min(settings.max_tokens, text_model(settings.arch).most_tokens),
+            )
+            return cls(shape, shape, np.zeros(1, "f4"), np.ones(1, "f4"), settings.arch)
         if dataset.features is not None:
             shape = dataset.features.shape[1:]
             return cls(shape, shape, *_column_moments(dataset.features, dataset.train_rows))
@@ -51,11 +59,20 @@ class InputFormat:
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
-        return cls(
-            tuple(tree["shape"]), tuple(tree["loaded_shape"]), tree["mean"], tree["deviation"]
-        )
+        shapes = tuple(tree["shape"]), tuple(tree["loaded_shape"])
+        return cls(*shapes, tree["mean"], tree["deviation"], tree.get("text_model"))
+
+    def to_tree(self) -> Tree:
+        return {key: value for key, value in vars(self).items() if value is not None}
 
     def check(self, dataset: Dataset) -> None:
+        if self.text_model:
+            if not dataset.texts:
+                raise InputError(
+                    f"{dataset.name} has no text, which {self.text_model} needs. Give it a table "
+                    "with a text column, and do not embed it."
+                )
+            return
         found = dataset.features.shape[1:] if dataset.features is not None else None
         if dataset.images is None if self.is_images else found != self.shape:
             wanted = "images" if self.is_images else f"{self.shape[0]} features"
@@ -79,6 +96,10 @@ def _image_shapes(
     if settings.resize_to and settings.resize_to < max(sides):
         raise InputError(f"resize_to={settings.resize_to} is under the image size, {max(sides)}.")
     loaded = (settings.resize_to,) * 2 if settings.resize_to else sides
+    if is_hub_name(settings.arch) and size and not settings.resize_to:
+        from lnltk.models.timm_backbones import timm_config
+
+        loaded = (round(size / min(timm_config(settings.arch).crop_pct, 1)),) * 2
     return (*sides, channels), (*loaded, channels)
 
 

@@ -65,12 +65,18 @@ def optimise(phase: Phase, run: Run, epoch: int) -> float:
             )
     losses = torch.empty(len(phase.batches[0]), device=run.device)
     parameters = list(objective.parameters())
+    settings, groups = run.settings, [g for each in phase.optimisers for g in each.param_groups]
+    rates = [group["lr"] for group in groups]
     objective.train()
     with progress_bar(f"  {phase.name}", len(losses)) as advance:
         for step, batches in enumerate(zip(*phase.batches, strict=True)):
             # As a closure, the batches reach the loss without DistributedDataParallel copying them.
             loss = objective(lambda batches=batches: phase.loss(*batches))
             loss.backward()
+            if settings.clip_norm:
+                nn.utils.clip_grad_norm_(parameters, settings.clip_norm)
+            if settings.lr_warmup:
+                _set_rates(groups, rates, settings.step_factor(epoch, step, len(losses)))
             for optimiser in phase.optimisers:
                 optimiser.step()
             for parameter in parameters:
@@ -81,10 +87,17 @@ def optimise(phase: Phase, run: Run, epoch: int) -> float:
                     phase.after_step(*batches)
             advance()
     objective.eval()
+    if settings.lr_warmup:
+        _set_rates(groups, rates, 1)
     run.world.average_buffers(objective)
     losses = run.world.mean(losses)
     _require_finite(losses, objective, f"{phase.name}, epoch {epoch}")
     return losses.mean().item()
+
+
+def _set_rates(groups: list[dict[str, Any]], rates: list[float], factor: float) -> None:
+    for group, rate in zip(groups, rates, strict=True):
+        group["lr"] = rate * factor
 
 
 class _Objective(nn.Module):

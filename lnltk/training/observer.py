@@ -16,7 +16,7 @@ from lnltk.errors import InputError
 from lnltk.labels import metrics
 from lnltk.labels.detection import Detection
 from lnltk.training.input_format import InputFormat
-from lnltk.training.inputs import Inputs
+from lnltk.training.text_inputs import open_inputs
 from lnltk.training.world import World
 
 Classifier = Callable[[Tensor], Tensor]
@@ -37,7 +37,9 @@ def detection_entries(
 
 
 class Observer:
-    def __init__(self, dataset: Dataset, format: InputFormat, world: World) -> None:
+    def __init__(
+        self, dataset: Dataset, format: InputFormat, world: World, scores_held_out: bool = True
+    ) -> None:
         self._truth = dataset.train_truth
         self._annotation = dataset.train_annotation
         self._entries: dict[str, Any] = {}
@@ -46,16 +48,13 @@ class Observer:
         self._held_out = [
             (
                 split,
-                Inputs(dataset, rows, format, world),
+                open_inputs(dataset, rows, format, world),
                 reference[rows],
                 dataset.annotation.take(rows),
             )
             for split in (Split.VAL, Split.TEST)
-            if len(rows := dataset.rows(split))
+            if scores_held_out and len(rows := dataset.rows(split))
         ]
-
-    def skip_held_out(self) -> None:
-        self._held_out = []
 
     def note(self, **entries: Any) -> None:
         self._entries |= entries

@@ -16,21 +16,32 @@ def build_optimiser(
     parameters: Iterable[Tensor], settings: Settings, **changes: Any
 ) -> optim.Optimizer:
     options: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay} | changes
+    parameters = list(parameters)
+    groups = _groups(parameters, options["lr"])
     optimiser: optim.Optimizer
     if settings.optimiser == "sgd":
         options.setdefault("momentum", settings.momentum)
-        optimiser = optim.SGD(parameters, **options, fused=True)
+        optimiser = optim.SGD(groups, **options, fused=True)
     elif settings.optimiser == "muon":
-        parameters = list(parameters)
         dtype = getattr(torch, str(arithmetic(settings, parameters[0].device)["precision"]))
         options.setdefault("momentum", settings.momentum)
-        optimiser = Muon(parameters, **options, dtype=dtype)
+        optimiser = Muon(groups, **options, dtype=dtype)
     elif settings.optimiser == "radam":
-        optimiser = optim.RAdam(parameters, **options, foreach=True)
+        optimiser = optim.RAdam(groups, **options, foreach=True)
     else:
         adam = optim.Adam if settings.optimiser == "adam" else optim.AdamW
-        optimiser = adam(parameters, **options, fused=True)
+        optimiser = adam(groups, **options, fused=True)
     return optimiser
+
+
+def _groups(parameters: list[Tensor], lr: float) -> Any:
+    """A pretrained backbone marks its parameters with their own `lr_factor`."""
+    by_factor: dict[float, list[Tensor]] = {}
+    for parameter in parameters:
+        by_factor.setdefault(getattr(parameter, "lr_factor", 1), []).append(parameter)
+    if by_factor.keys() <= {1}:
+        return parameters
+    return [{"params": each, "lr": lr * factor} for factor, each in by_factor.items()]
 
 
 def scale_lr(optimiser: optim.Optimizer, factor: float) -> None:

@@ -11,8 +11,8 @@ from lnltk.models.weights import load_weights
 from lnltk.settings import Settings
 from lnltk.training.devices import choose_device, place, seeded
 from lnltk.training.input_format import InputFormat
-from lnltk.training.inputs import Inputs
 from lnltk.training.network_signature import require_same_network
+from lnltk.training.text_inputs import open_inputs
 from lnltk.training.world import World
 
 
@@ -45,7 +45,7 @@ class Predictor(nn.Module):
         return torch.stack([network(inputs) for network in self.networks]).mean(dim=0)
 
     def logits(self, dataset: Dataset, rows: np.ndarray) -> Tensor:
-        return Inputs(dataset, rows, self.format, self.world).map(self).cpu()
+        return open_inputs(dataset, rows, self.format, self.world).map(self).cpu()
 
     def probabilities(self, dataset: Dataset, rows: np.ndarray) -> np.ndarray:
         """(len(rows), K), over the checkpoint's classes. The dataset's labels are not read."""

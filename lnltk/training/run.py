@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from lnltk.artifacts import Annotation, Dataset
 from lnltk.artifacts.inputs import RowInputs
 from lnltk.errors import InputError
+from lnltk.labels.refinement import normalise
 from lnltk.models import Network, build_network
 from lnltk.models.fastnet import FastNet
+from lnltk.models.pretrained import PretrainedBody, Probe
 from lnltk.settings import Settings
 from lnltk.similarity.duplicates.finding import inputs_with_duplicates
 from lnltk.training.augment import View
@@ -22,6 +25,7 @@ from lnltk.training.devices import place, seeded
 from lnltk.training.input_format import InputFormat
 from lnltk.training.inputs import Inputs
 from lnltk.training.observer import Observer
+from lnltk.training.text_inputs import open_inputs
 from lnltk.training.world import World
 
 _WHITENING_VALUES = 2**21
@@ -48,10 +52,11 @@ class Run:
         seed: int,
         world: World,
         stored_format: InputFormat | None = None,
+        scores_held_out: bool = True,
     ) -> Self:
         format = stored_format or InputFormat.fit(dataset, settings)
-        inputs = Inputs(dataset, dataset.train_rows, format, world)
-        observer = Observer(dataset, format, world)
+        inputs = open_inputs(dataset, dataset.train_rows, format, world)
+        observer = Observer(dataset, format, world, scores_held_out)
         annotation = dataset.train_annotation
         row_inputs = partial(inputs_with_duplicates, dataset, dataset.train_rows)
         return cls(
@@ -74,7 +79,19 @@ class Run:
         )
         if self.is_new and isinstance(network.body, FastNet):
             network.body.whiten(self.inputs.sample(_WHITENING_VALUES))
-        return place(network, self.settings, self.device)
+        place(network, self.settings, self.device)
+        if pretrained and self.is_new and isinstance(network.body, PretrainedBody):
+            self._start_from_probe(network)
+        return network
+
+    def _start_from_probe(self, network: Network) -> None:
+        labelled = torch.from_numpy(np.unique(self.annotation.rows))
+        if (count := min(self.settings.probe_rows, len(labelled))) < 2:
+            return
+        rows, is_tags = self.draw(labelled, count), self.annotation.is_tags
+        targets = torch.from_numpy(self.annotation.take(rows.numpy()).matrix())
+        targets = targets if is_tags else normalise(targets)
+        Probe.fit(self.inputs.map(network.eval().embed, rows), targets, is_tags).start(network)
 
     def draw(self, rows: Tensor, count: int) -> Tensor:
         """A random order of the rows, cut or repeated to `count`, that all processes share."""
@@ -99,8 +116,8 @@ class Run:
         count = len(rows) if steps is None else steps * size
         if self.settings.balanced_sampling:
             rows = weighted(rows.cpu(), balancing_weights(self.annotation), count)
-        order = self.draw(rows, count)
-        return self.ordered(order, steps or -(-len(rows) // size), views)
+        steps = steps or -(-len(rows) // size)
+        return self.ordered(self.inputs.arranged(self.draw(rows, count), steps), steps, views)
 
     def ordered(self, order: Tensor, steps: int, views: Sequence[View] | None = None) -> Batches:
         views = views or (self.settings.augment,)

@@ -10,7 +10,7 @@ import torch
 from onnxscript import ir
 from torch import Tensor, nn
 
-from lnltk.features.quiet import quiet_libraries
+from lnltk.quiet import quiet_libraries
 
 MOST_BYTES = 1_900_000_000  # of weights; one ONNX file holds 2 GiB
 _OPSET = 20

@@ -38,7 +38,8 @@ class ValenSettings(ScaledSettings):
 class Valen(Proden):
     """Infers each row's label distribution with a variational model, after a start as PRODEN.
 
-    The decoder rebuilds an image at 32 x 32 pixels, whatever its size.
+    The decoder rebuilds an image at 32 x 32 pixels, whatever its size, and a text as the mean of
+    its tokens' vectors.
     """
 
     name = "valen"
@@ -48,6 +49,8 @@ class Valen(Proden):
     def build_networks(self) -> dict[str, nn.Module]:
         format, hidden = self.run.inputs.format, self.settings.hidden
         width = format.shape[-1] * (_DECODED_SIDE**2 if format.is_images else 1)
+        if format.text_model:
+            width = self.run.inputs.sample(1).shape[-1]
         layers = nn.Linear(self.class_count, hidden), nn.ReLU(), nn.Linear(hidden, width)
         encoder = self.run.new_network(pretrained=False)
         return super().build_networks() | {"encoder": encoder, "decoder": nn.Sequential(*layers)}
@@ -76,7 +79,9 @@ class Valen(Proden):
         # Before torch 2.13, Apple's GPUs cannot draw from it.
         placed = concentration.cpu() if concentration.is_mps else concentration
         sample = Dirichlet(placed, validate_args=False).rsample().to(inputs.device)
-        if inputs.ndim > 2:
+        if inputs.ndim == 3:
+            inputs = inputs.sum(1) / inputs[..., -1:].sum(1).clamp(min=1)
+        elif inputs.ndim > 2:
             inputs = pool_to(inputs, _DECODED_SIDE).flatten(1)
         rebuilding = functional.mse_loss(self.networks["decoder"](sample), inputs)
         rebuilding = rebuilding + functional.binary_cross_entropy_with_logits(

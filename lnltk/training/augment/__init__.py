@@ -9,7 +9,9 @@ from lnltk.models.noise import jitter
 from lnltk.settings import Settings
 from lnltk.training.augment.autoaugment import autoaugment
 from lnltk.training.augment.operations import crop, cutout
+from lnltk.training.augment.text import text_view
 from lnltk.training.inputs import Inputs
+from lnltk.training.text_inputs import TextInputs
 
 View = Literal["none", "weak", "strong"]
 
@@ -18,6 +20,9 @@ def make_view(rows: Tensor, view: View, inputs: Inputs, settings: Settings) -> T
     """Turn rows, as `inputs` loads them, into what a network takes."""
     if view == "none":
         return inputs.finish(rows)
+    if isinstance(inputs, TextInputs):
+        dropout = settings.token_dropout * (3 if view == "strong" else 1)
+        return inputs.finish(text_view(rows, inputs.window, dropout))
     if not inputs.format.is_images:
         # Features are standardised, so the jitter is in standard deviations.
         std = settings.jitter * (2 if view == "strong" else 1)
