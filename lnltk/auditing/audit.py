@@ -52,6 +52,7 @@ def audit(
     encoder: str | None = None,
     text_encoder: str | None = None,
     size: int | None = None,
+    fine_tune: bool | None = None,
     seed: int = 0,
     device: str = "auto",
     **options: Unpack[SourceKeywords],
@@ -90,6 +91,9 @@ def audit(
         The sentence-transformers model that embeds texts, or "none" for word features.
     size : int, optional
         The image encoder's input size, in pixels.
+    fine_tune : bool, optional
+        Also train the text or image encoder for the model, where that helps. By default no, unless
+        the last audit into `out` did.
     seed : int, default 0
         Seeds every random draw.
     device : str, default "auto"
@@ -132,7 +136,7 @@ def audit(
 
     if out is None:
         raw = request.read(val_fraction, test_fraction, groups)
-        encoders = request.encoders(raw)
+        encoders = request.encoders(raw, fine_tune)
         embedded = request.embed(raw, encoders, None, None) if encoders else raw
         unchecked = request.judge(raw, embedded, encoders)
         store = DecisionStore.start(unchecked.rows.source, follows_rows=False)
@@ -147,7 +151,7 @@ def audit(
         splits = earlier_splits(folder, val_fraction, test_fraction, seed)
         embedded = raw = request.read(val_fraction, test_fraction, groups, splits)
         folder.protect(*raw.linked_files)
-        encoders = request.encoders(raw)
+        encoders = request.encoders(raw, fine_tune, folder.fine_tunes)
         with folder.drafting(encoders) as draft:
             write_dataset(raw, draft / names.DATA)
             if encoders:

@@ -1,6 +1,6 @@
 """Which encoders an audit uses, and embedding only the rows that the last audit did not."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -26,6 +26,7 @@ class Encoders:
     text_encoder: str | None
     size: int | None
     embeds_text: bool
+    fine_tune: bool = False  # for the model alone; the audit's own features stay frozen
 
     @classmethod
     def choose(
@@ -79,7 +80,7 @@ def embed_reusing(
         # Other data may call for another size or text encoder.
         if (known >= 0).sum() >= _LEAST_SHARED * min(len(known), len(earlier[0].ids)):
             return _embedded(shown, plan, known, earlier[1], out, device)
-    flags = {key: value for key, value in asdict(encoders).items() if key != "embeds_text"}
+    flags = {key: getattr(encoders, key) for key in ("encoder", "text_encoder", "size")}
     return embed_dataset(shown, Chunks.beside(out, device), **flags)
 
 

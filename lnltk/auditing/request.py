@@ -1,7 +1,7 @@
 """The steps of an audit that come before any decision: reading, embedding and judging."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from lnltk.sources.column_roles import Role
 from lnltk.sources.in_memory import class_values
 from lnltk.sources.kinds import is_frame
 from lnltk.stages.ingest import read_dataset
+from lnltk.stages.own_code import permit_code
 from lnltk.wording import flag
 
 
@@ -62,10 +63,22 @@ class Request:
             )
         return raw
 
-    def encoders(self, raw: Dataset) -> Encoders | None:
+    def encoders(self, raw: Dataset, fine_tune: bool | None, had: bool = False) -> Encoders | None:
+        """Without `fine_tune`, the audit does as the folder's last one `had`, if it can."""
         if self.reference:
-            return encoders_like(raw, self.reference, self.named)
-        return Encoders.choose(raw, **self.named)
+            chosen = encoders_like(raw, self.reference, self.named)
+        else:
+            chosen = Encoders.choose(raw, **self.named)
+        if not (had if fine_tune is None else fine_tune):
+            return chosen
+        obstacle = _obstacle_to_tuning(raw, chosen, self.reference is not None)
+        if obstacle and fine_tune:
+            raise InputError(f"{obstacle} Leave out {flag('fine_tune', True)}.")
+        if obstacle or chosen is None:
+            return chosen
+        for name in (chosen.encoder, chosen.text_encoder):
+            permit_code(name)
+        return replace(chosen, fine_tune=True)
 
     def embed(
         self,
@@ -123,3 +136,15 @@ class Request:
         if self.held_out:
             masks.append(held_out_mask(embedded, masks[0], self.estimator, self.device))
         return masks
+
+
+def _obstacle_to_tuning(raw: Dataset, encoders: Encoders | None, is_batch: bool) -> str | None:
+    if is_batch:
+        return f"With {flag('reference')}, no model is trained."
+    if encoders is None and raw.texts:
+        return "Fine-tuning needs a text encoder, which comes with 'lnltk[text]', and none is used."
+    if encoders is None:
+        return f"{raw.name} has no texts or images, so there is no encoder to fine-tune."
+    if raw.images is not None and ":" in (encoders.encoder or ""):
+        return f"Only encoders that timm knows by name can be fine-tuned, not {encoders.encoder}."
+    return None

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from lnltk.artifacts import Checkpoint
-from lnltk.auditing.decisions.decision import ReviewState
 from lnltk.auditing.decisions.export import ReviewTable
 from lnltk.auditing.decisions.importing import import_review
 from lnltk.auditing.decisions.migrations import upgraded
@@ -23,6 +22,7 @@ from lnltk.wording import flag
 
 if TYPE_CHECKING:
     from lnltk.auditing.model.accuracy import ModelAccuracy
+    from lnltk.auditing.model.trained import TrainedModel
 
 _HELD_OUT_FIGURES = ("rows", "flagged", "estimated_noise_rate", "visible_noise_rate", "trustworthy")
 
@@ -49,20 +49,23 @@ class ReviewedAudit:
         return self.assessments[0]
 
     @cached_property
-    def model(self) -> Checkpoint | None:
-        return self.unchecked.model(self.training.mask)
+    def trained(self) -> "TrainedModel | None":
+        """None unless there is an encoder to tune, or enough checks to measure the model."""
+        unchecked, measures = self.unchecked, self.training.has_enough_draws
+        if not (unchecked.fine_tunes or (unchecked.has_model and measures)):
+            return None
+        from lnltk.auditing.model.cross_fitting import CrossFit  # imports torch
+        from lnltk.auditing.model.trained import TrainedModel
+
+        return TrainedModel(CrossFit(unchecked, self.store.state), self.training.mask, measures)
 
     @cached_property
-    def accuracy(self) -> "ModelAccuracy | None":
-        """None without a model, and while the checks are too few to give a noise rate."""
-        has_model = self.unchecked.embedded.has_inputs and not self.unchecked.is_batch
-        if not has_model or not self.training.has_enough_draws:
-            return None
-        from lnltk.auditing.model.accuracy import ModelAccuracy  # imports torch
-        from lnltk.auditing.model.cross_fitting import CrossFit
+    def model(self) -> Checkpoint | None:
+        return self.trained.checkpoint if self.trained else self.unchecked.model(self.training.mask)
 
-        fit = CrossFit(self.unchecked, self.store.state)
-        return ModelAccuracy.of(fit, fit.check_logits)
+    @property
+    def accuracy(self) -> "ModelAccuracy | None":
+        return self.trained.accuracy if self.trained else None
 
     @cached_property
     def table(self) -> ReviewTable:
@@ -70,8 +73,16 @@ class ReviewedAudit:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        scores = self._model_figures() | self._flag_scores()
-        return summary_of(self.assessments, scores, self.store.state, self.set_aside)
+        summary = self.training.summary() | self._model_figures() | self._flag_scores()
+        for held_out in (each.summary() for each in self.assessments[1:]):
+            summary |= {f"held_out_{key}": held_out[key] for key in _HELD_OUT_FIGURES}
+            summary["checked"] += held_out["checked"]
+        state = self.store.state
+        return summary | {
+            "decisions_kept": len(state.decisions),
+            "decisions_set_aside": self.set_aside,
+            "swept": len(state.decisions) - len(state.examined),
+        }
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -86,11 +97,13 @@ class ReviewedAudit:
             "model_accuracy_high": overall and overall.high,
             "model_accuracy_by_class": {name: vars(each) for name, each in by_class.items()},
         }
+        figures |= self.trained.figures() if self.trained else {}
         if unchecked.rows.is_held_out.any() and (model := self.model):
             from lnltk.auditing.model.held_out_scores import held_out_scores  # imports torch
 
+            embedded = self.trained.embedded if self.trained else unchecked.embedded
             figures |= held_out_scores(
-                model, unchecked.embedded, unchecked.rows, self.store.state, unchecked.device
+                model, embedded, unchecked.rows, self.store.state, unchecked.device
             )
         return figures
 
@@ -100,21 +113,6 @@ class ReviewedAudit:
         if (truth := dataset.train_truth) is None:
             return {}
         return mask_metrics(vars(self.training.mask), dataset.train_annotation, truth)
-
-
-def summary_of(
-    assessments: list[Assessment], scores: dict[str, Any], state: ReviewState, set_aside: int
-) -> dict[str, Any]:
-    """`scores` are the model's."""
-    summary = assessments[0].summary() | scores
-    for held_out in (each.summary() for each in assessments[1:]):
-        summary |= {f"held_out_{key}": held_out[key] for key in _HELD_OUT_FIGURES}
-        summary["checked"] += held_out["checked"]
-    return summary | {
-        "decisions_kept": len(state.decisions),
-        "decisions_set_aside": set_aside,
-        "swept": len(state.decisions) - len(state.examined),
-    }
 
 
 def add_review(store: DecisionStore, file: ReviewFile) -> list[str]:

@@ -24,20 +24,29 @@ class UncheckedAudit:
     class_values: dict[str, Any]
     index: Any  # a data frame's own, or None
     _models: dict[str, Checkpoint] = field(default_factory=dict)
+    tuned_encoders: dict[str, Any] = field(default_factory=dict)  # the last, by its mask's hash
 
     @property
     def is_batch(self) -> bool:
         """Whether the rows were judged against a reference."""
         return "reference" in self.masks[0].provenance.inputs
 
-    def model(self, mask: Mask) -> Checkpoint | None:
+    @property
+    def has_model(self) -> bool:
+        return self.embedded.has_inputs and not self.is_batch
+
+    @property
+    def fine_tunes(self) -> bool:
+        return self.has_model and self.encoders is not None and self.encoders.fine_tune
+
+    def model(self, mask: Mask, tuned: Dataset | None = None) -> Checkpoint | None:
         """Trained on this posterior of the training rows; None without features, or for a batch."""
         from lnltk.stages import train  # imports torch
 
-        if not self.embedded.has_inputs or self.is_batch:
+        if not self.has_model:
             return None
         if mask.content_hash not in self._models:
             self._models.clear()
-            model = train.train_on_posterior(self.embedded, mask, self.device)
+            model = train.train_on_posterior(tuned or self.embedded, mask, self.device)
             model.name, self._models[mask.content_hash] = "the audit's model", model
         return self._models[mask.content_hash]

@@ -1,5 +1,6 @@
 """Writing an audit into its folder, together with the decisions that are there."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from lnltk.auditing.folder import AuditFolder
 from lnltk.auditing.report.render import render_report
 from lnltk.auditing.reviewed import ReviewedAudit, add_review, new_class_notes
 from lnltk.auditing.unchecked import UncheckedAudit
-from lnltk.files import to_json, write_text
+from lnltk.files import hidden_beside, to_json, write_text
 from lnltk.sources.findings import Findings, counted
 from lnltk.wording import flag
 
@@ -40,7 +41,11 @@ def write_audit(
         is_stale = decisions.database.has_changed
         while True:
             if is_stale or decisions.has_file_changed:
+                earlier = audit.trained
                 audit = ReviewedAudit.of(unchecked, *_present_store(unchecked, folder, given))
+                if earlier and audit.trained:
+                    # Tuning again would keep the page waiting. Only the head learns the news.
+                    audit.trained.encoder = earlier.encoder
                 _write_reviewed(audit, draft, folder.path)
             try:
                 folder.publish(draft, audit.store, audit.table.text())
@@ -76,24 +81,24 @@ def _write_unchecked(unchecked: UncheckedAudit, draft: Path) -> None:
     if dataset.excerpt:
         from lnltk.auditing.cells import write_cells  # imports pyarrow
 
-        write_cells(draft / names.CELLS, dataset)
+        write_cells(draft / names.CELLS, dataset.excerpt)
     np.save(draft / names.DUPLICATES, unchecked.rows.firsts)
     for mask in unchecked.masks[1:]:
         mask.save(draft / names.HELD_OUT_MASK)
 
 
 def _write_reviewed(audit: ReviewedAudit, draft: Path, home: Path) -> ReviewedAudit:
-    write_text(draft / names.RECORD, to_json(audit.unchecked.record.to_record(home)))
-    write_results(audit, draft)
-    return audit
-
-
-def write_results(audit: ReviewedAudit, draft: Path) -> None:
-    """All that the decisions change. The model is trained here."""
+    unfinished = hidden_beside(draft.parent / names.MODEL, "tuning")
+    if audit.trained:
+        audit.trained.tune(unfinished)
     audit.training.mask.save(draft / names.MASK)
     if model := audit.model:
         name = model.name
         model.save(draft / names.MODEL)
         model.name = name
+    record = audit.unchecked.record.to_record(home)
+    write_text(draft / names.RECORD, to_json(record))
     write_text(draft / names.SUMMARY, to_json(audit.summary))
     write_text(draft / names.REPORT, render_report(audit))
+    shutil.rmtree(unfinished, ignore_errors=True)
+    return audit

@@ -70,6 +70,13 @@ def audit(
         str | None,
         typer.Option(metavar="NAME", help="The model for text, or none for plain word features."),
     ] = None,
+    fine_tune: Annotated[
+        bool | None,
+        typer.Option(
+            help="Also train the model's text or image encoder. The folder remembers this.",
+            show_default=False,
+        ),
+    ] = None,
     seed: Seed = 0,
     device: Device = "auto",
     **options: Any,
@@ -93,6 +100,7 @@ def audit(
         encoder=encoder,
         text_encoder=text_encoder,
         size=size,
+        fine_tune=fine_tune,
         seed=seed,
         device=device,
         **options,

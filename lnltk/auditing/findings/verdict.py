@@ -71,7 +71,7 @@ def headline(assessment: Assessment) -> str:
         step = "apply the decisions, or check more drawn rows to narrow that range"
         if rate.high - rate.low < 1e-9:
             step = "apply the decisions"
-        elif is_worth_more(measured):
+        elif _is_worth_more(measured):
             step = "go on checking the drawn rows, which is still fixing many labels"
         return (
             f"By {counted(measured.draws, 'check')}, about {percent(rate.estimate)} of the "
@@ -106,7 +106,7 @@ def with_interval(share: "Interval") -> str:
 def advice(measured: "Measured") -> str:
     """What more checking would bring."""
     last = f"The last {counted(measured.last_draws, 'check')}"
-    if is_worth_more(measured):
+    if _is_worth_more(measured):
         return (
             f"{last} put about {measured.last_gain:,.0f} more labels right, counting the flags "
             "that they changed."
@@ -117,7 +117,7 @@ def advice(measured: "Measured") -> str:
     )
 
 
-def is_worth_more(measured: "Measured") -> bool:
+def _is_worth_more(measured: "Measured") -> bool:
     return measured.last_gain >= _WORTHWHILE_GAIN * measured.last_draws
 
 
@@ -324,6 +324,10 @@ def _special_rows(assessment: Assessment, summary: Mapping[str, Any]) -> Iterato
 
 
 def _model(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]:
+    if summary.get("fine_tuned"):
+        yield f"The model is {summary['model_encoder']}, fine-tuned."
+    elif summary.get("model_encoder"):
+        yield f"Fine-tuning did not help, so the model uses {summary['model_encoder']} as it is."
     if summary.get("model_accuracy") is None:
         return
     model = [percent(summary[f"model_accuracy{part}"]) for part in ("", "_low", "_high")]

@@ -38,8 +38,7 @@ class ModelAccuracy:
         """
         dataset, checks, outcome = fit.unchecked.rows.dataset, fit.checks, fit.outcome
         answered = answered_rows(dataset, fit.state, fit.unchecked.rows.source.names)
-        is_wrong = outcome.is_wrong(outcome.likeliest(outcome.to_probs(logits)), checks.allowed)
-        wrong = np.where(checks.is_passed, np.nan, is_wrong)
+        wrong = np.where(checks.is_passed, np.nan, fit.is_wrong(logits))
         strata = np.zeros(len(fit.folds), int) if checks.strata is None else checks.strata
         sample = Sample(
             checks.rows, checks.turns, checks.weights, wrong, checks.dropped, strata[checks.rows]

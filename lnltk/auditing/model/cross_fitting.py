@@ -41,10 +41,10 @@ class CrossFit:
     @cached_property
     def folds(self) -> np.ndarray:
         """(N,) every row's fold. Related rows share one, and the checks are spread evenly."""
-        count = _FOLDS if len(self._units) < _LARGE else _FOLDS_IF_LARGE
-        order = generator(self.seed, "model folds").permutation(self._units.max() + 1)
-        order = order[np.argsort(~np.isin(order, self._units[self.checks.rows]), kind="stable")]
-        return (np.argsort(order) % count)[self._units]
+        count = _FOLDS if len(self.units) < _LARGE else _FOLDS_IF_LARGE
+        order = generator(self.seed, "model folds").permutation(self.units.max() + 1)
+        order = order[np.argsort(~np.isin(order, self.units[self.checks.rows]), kind="stable")]
+        return (np.argsort(order) % count)[self.units]
 
     @property
     def seed(self) -> int:
@@ -52,7 +52,7 @@ class CrossFit:
 
     def with_related(self, rows: np.ndarray) -> np.ndarray:
         """(N,) the rows, their duplicates and the rest of their groups."""
-        is_related = np.isin(self._units, self._units[rows])
+        is_related = np.isin(self.units, self.units[rows])
         return np.isin(self._firsts, self._firsts[is_related])
 
     def posterior_without(self, is_left_out: np.ndarray) -> np.ndarray:
@@ -72,17 +72,16 @@ class CrossFit:
     def posteriors(self) -> dict[int, np.ndarray]:
         """For each fold that has checks, the posterior without them."""
         folds = np.unique(self.folds[self.checks.rows]).tolist()
-        return {fold: self.posterior_without(self.folds == fold) for fold in folds}
+        left_out = (self.with_related(np.flatnonzero(self.folds == fold)) for fold in folds)
+        return dict(zip(folds, map(self.posterior_without, left_out), strict=True))
 
-    def logits(self, embedded: Dataset, rows: np.ndarray) -> np.ndarray:
-        """(len(rows), K) from models on these features. `rows` must include the checks."""
+    def logits(self, embedded: Dataset) -> np.ndarray:
+        """(n, K) for the checks, from models on these features."""
+        rows = self.checks.rows
         logits = np.zeros((len(rows), len(embedded.classes)), np.float32)
-        folds = np.unique(self.folds[rows]).tolist()
-        with progress_bar("Measuring the model", len(folds)) as advance:
-            for fold in folds:
+        with progress_bar("Measuring the model", len(self.posteriors)) as advance:
+            for fold, probs in self.posteriors.items():
                 is_own = self.folds[rows] == fold
-                probs = self.posteriors.get(fold)
-                probs = self.posterior_without(self.folds == fold) if probs is None else probs
                 left_out = self.with_related(rows[is_own])
                 logits[is_own] = logits_without(
                     embedded, probs, left_out, rows[is_own], self.seed, self.unchecked.device
@@ -90,10 +89,10 @@ class CrossFit:
                 advance()
         return logits
 
-    @cached_property
-    def check_logits(self) -> np.ndarray:
-        """(n, K) for the checks, from the frozen features."""
-        return self.logits(self.unchecked.embedded, self.checks.rows)
+    def is_wrong(self, logits: np.ndarray) -> np.ndarray:
+        """(n,) whether each check contradicts the prediction."""
+        predicted = self.outcome.likeliest(self.outcome.to_probs(logits))
+        return self.outcome.is_wrong(predicted, self.checks.allowed)
 
     @property
     def _dataset(self) -> Dataset:
@@ -104,7 +103,7 @@ class CrossFit:
         return self.unchecked.rows.firsts[self._dataset.train_rows]
 
     @cached_property
-    def _units(self) -> np.ndarray:
+    def units(self) -> np.ndarray:
         """(N,) a number from 0 that a group shares or, without several groups, duplicates do."""
         groups, rows = self._dataset.groups, self._dataset.train_rows
         has_groups = groups is not None and np.ptp(groups[rows]) > 0

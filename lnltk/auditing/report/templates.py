@@ -6,13 +6,11 @@ import jinja2
 
 from lnltk import __version__
 from lnltk.auditing.findings.verdict import percent
-from lnltk.sources.findings import counted
 
 
 @cache
 def templates() -> jinja2.Environment:
-    folders = ("report", "server/templates")
-    loaders = [jinja2.PackageLoader("lnltk.auditing", each) for each in folders]
+    loaders = [jinja2.PackageLoader("lnltk.auditing", each) for each in ("report", "server")]
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader(loaders),
         autoescape=True,
@@ -22,7 +20,6 @@ def templates() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {"percent": percent, "count": "{:,}".format, "rough": _rough}
-    environment.filters["counted"] = counted
     environment.globals["version"] = __version__
     return environment
 

@@ -1,0 +1,69 @@
+"""The inputs on which an encoder can be tuned, the images or a text column, and their settings."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from lnltk.artifacts import Dataset, Tree
+from lnltk.artifacts.inputs import Column
+from lnltk.features.named_encoders import permitted
+from lnltk.hub_names import TIMM
+from lnltk.models.own import is_permitted, permit
+from lnltk.models.text_backbones import text_model
+from lnltk.settings import fine_tuning_defaults
+
+# The lower layers change little in fine-tuning, and leaving them saves their backward pass.
+_FROZEN_OF_TEXT, _FROZEN_OF_IMAGES = 0.5, 0.75
+_TOKENS_ON_A_CPU, _TOKENS_ON_A_GPU = 128, 512
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    arch: str
+    dataset: Dataset  # with only this part's inputs
+    columns: slice  # of the embedded dataset's features
+    size: int | None = None  # of the images
+
+    @property
+    def key(self) -> str:
+        """Under which an embedding's plan holds the tuned weights."""
+        return "image_weights" if self.size else "text_weights"
+
+    def settings(self, rate: float, on_cpu: bool) -> dict[str, Any]:
+        """`rate` multiplies the usual learning rate."""
+        settings = {"arch": self.arch, "lr": rate * fine_tuning_defaults(self.arch)["lr"]}
+        if self.size:
+            sizes = {"image_size": self.size, "resize_to": self.size}
+            return settings | sizes | {"frozen_share": _FROZEN_OF_IMAGES}
+        tokens = _TOKENS_ON_A_CPU if on_cpu else _TOKENS_ON_A_GPU
+        return settings | {
+            "frozen_share": _FROZEN_OF_TEXT,
+            "max_tokens": tokens,
+            "token_dropout": 0,
+        }
+
+
+def parts_of(raw: Dataset, embedded: Dataset) -> list[Part]:
+    plan, parts = embedded.preprocessing["embedding"], []
+    start = sum(each.stop - each.start for each in Column.of_table(embedded.preprocessing))
+    if name := plan["text_encoder"]:
+        owner = "./" if os.path.exists(name) else "sentence-transformers/"  # noqa: PTH110
+        permit(arch := name if "/" in name else owner + name)
+        for texts in raw.texts:
+            columns = slice(start, start := start + text_model(arch).width)
+            parts.append(Part(arch, replace(raw, texts=[texts], images=None), columns))
+    if name := plan["encoder"]:
+        images = replace(raw, features=None, texts=[])
+        parts.append(Part(TIMM + name, images, slice(start, None), plan["size"]))
+    return parts
+
+
+@contextmanager
+def permitted_encoders(plan: Tree) -> Iterator[None]:
+    """The review page takes the plan from a file, which must not decide what is fetched."""
+    keys = ("encoder", "text_encoder")
+    typed = {key: plan[key] if is_permitted(plan[key]) else None for key in keys}
+    with permitted(plan, typed, "This audit"):
+        yield
