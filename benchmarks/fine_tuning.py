@@ -28,7 +28,6 @@ from benchmarks.common import Table, run_module
 from lnltk.auditing.decisions.store import DecisionStore
 from lnltk.auditing.reviewed import ReviewedAudit
 from lnltk.sources import SourceOptions
-from lnltk.stages.predict import model_inputs
 
 Figures = dict[str, Any]
 BATCHES = 4
@@ -113,7 +112,7 @@ def coverage(path: Path, flags: argparse.Namespace) -> Figures:
         store = DecisionStore.start(unchecked.rows.source, follows_rows=False)
         result = checked(lnltk.Audit(ReviewedAudit.of(unchecked, store)), train["true"].to_numpy())
         if not embedded:
-            embedded.append(model_inputs(test[["text"]], result.model, SourceOptions(), {}, "cpu"))
+            embedded.append(lnltk.load(result.model).read(test[["text"]], SourceOptions()))
         accuracy = right(lnltk.predict(result.model, embedded[0]).label, test["true"])
         return {"Accuracy": accuracy} | interval(result, accuracy)
 

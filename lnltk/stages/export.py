@@ -14,6 +14,7 @@ from lnltk.labels.tasks import MultiLabel
 from lnltk.public import public
 from lnltk.spreadsheets import spreadsheet_text
 from lnltk.stages.own_code import permit_code
+from lnltk.wording import command, flag
 
 _TABLES = (".csv", ".parquet")
 _WEIGHTS = (".pt2", ".pt", ".pth", ".safetensors", ".onnx")
@@ -66,6 +67,11 @@ def export(
     suffixes = _WEIGHTS if isinstance(stored, Checkpoint) else _TABLES
     if suffix not in suffixes:
         raise InputError(f"{out}: a {stored.kind} artifact exports to {', '.join(suffixes)}.")
+    if isinstance(stored, Checkpoint) and "text_model" in stored.input_format:
+        raise InputError(
+            f"{artifact} was trained with a text model as its {flag('arch')}, and cannot be "
+            f"exported. The model of {command('audit', fine_tune=True)} can."
+        )
     if isinstance(stored, Checkpoint) and suffix == ".onnx":
         from lnltk.deploy.model import Model
         from lnltk.deploy.onnx_export import export_onnx

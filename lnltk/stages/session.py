@@ -213,7 +213,8 @@ class Session:
 
     @cached_property
     def _clusters(self) -> Tree | None:
-        return stored_clusters(self.dataset, vars(self.method.run.inputs.format))
+        format = self.method.run.inputs.format
+        return None if format.text_model else stored_clusters(self.dataset, vars(format))
 
     @cached_property
     def _rows_digest(self) -> Tree:

@@ -39,6 +39,7 @@ class TunedEncoder:
     # The same, as it was before the encoder learnt the rows in `is_hidden` or their answers.
     for_measuring: Dataset
     is_hidden: np.ndarray  # (N,)
+    accuracy: float = 0.0  # on the validation rows, as the posterior expects it
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +59,17 @@ class FineTuning:
         with permitted_encoders(plan):
             start = self._better_start(frozen)
             stages = list(self._passes(start))
-        errors = [rows.validation_errors(each, self.probs) for each, _ in stages]
+        targets = self.probs[rows.validation]
+        logits = [rows.validation_logits(each, self.probs) for each, _ in stages]
+        errors = [rows.errors(each, targets) for each in logits]
         best = int(np.argmin([each.mean() for each in errors]))
         if not is_lower(errors[best], errors[0], 1):
-            return TunedEncoder(start, start, everything)
+            return TunedEncoder(
+                start, start, everything, rows.expected_accuracy(logits[0], targets)
+            )
         for_measuring = [each for each, knows in stages[: best + 1] if not knows][-1]
-        return TunedEncoder(stages[best][0], for_measuring, rows.is_hidden)
+        accuracy = rows.expected_accuracy(logits[best], targets)
+        return TunedEncoder(stages[best][0], for_measuring, rows.is_hidden, accuracy)
 
     def _better_start(self, frozen: Dataset) -> Dataset:
         """The default English encoder is the better at topics, and its rival at tone and form."""

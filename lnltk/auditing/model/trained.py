@@ -12,6 +12,7 @@ from lnltk.artifacts.details import PosteriorDetails
 from lnltk.auditing.model.accuracy import ModelAccuracy
 from lnltk.auditing.model.cross_fitting import CrossFit
 from lnltk.auditing.model.tuning_rows import is_lower
+from lnltk.deploy.calibration import calibrated
 
 if TYPE_CHECKING:
     from lnltk.auditing.model.fine_tuning import TunedEncoder
@@ -51,7 +52,12 @@ class TrainedModel:
         unchecked, embedded = self.fit.unchecked, self.embedded
         if embedded is unchecked.embedded:
             return unchecked.model(self.mask)
-        return unchecked.model(replace(self.mask, training_hash=embedded.training_hash), embedded)
+        model = unchecked.model(replace(self.mask, training_hash=embedded.training_hash), embedded)
+        if model is None or model.calibration is None or self.encoder is None:
+            return model
+        # The posterior's own expectation is that of a frozen model. These two err independently.
+        measured = [self.accuracy.overall.estimate] if self.accuracy else []
+        return calibrated(model, embedded, float(np.mean([self.encoder.accuracy, *measured])))
 
     @cached_property
     def accuracy(self) -> ModelAccuracy | None:

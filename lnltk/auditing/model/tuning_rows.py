@@ -67,13 +67,18 @@ class TuningRows:
         features = _standardised(read(embedded, rows)[:, part])
         return self.errors(self.probe(features, probs[rows]).held_out, probs[rows])
 
-    def validation_errors(self, embedded: Dataset, probs: np.ndarray) -> np.ndarray:
+    def validation_logits(self, embedded: Dataset, probs: np.ndarray) -> torch.Tensor:
         """Of a probe on all of a row's features, which stands in for the model's own head."""
         rows = self.sample(self.is_free, PROBE_ROWS)
         features = _standardised(read(embedded, np.r_[rows, self.validation]))
         probe = self.probe(features[: len(rows)], probs[rows])
-        logits = probe.logits(torch.tensor(features[len(rows) :]))
-        return self.errors(logits, probs[self.validation])
+        return probe.logits(torch.tensor(features[len(rows) :]))
+
+    def expected_accuracy(self, logits: torch.Tensor, probs: np.ndarray) -> float:
+        """How often the posterior expects these logits' predictions to be right."""
+        outcome = self.fit.outcome
+        predicted = outcome.likeliest(outcome.to_probs(logits.numpy()))
+        return float(np.exp(outcome.log_likelihood(probs, predicted)).mean())
 
 
 def read(embedded: Dataset, rows: np.ndarray) -> np.ndarray:
