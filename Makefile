@@ -24,7 +24,12 @@ $(INSTALLED)-dev: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
-test: $(INSTALLED)-dev
+# The linter of the review page's scripts, and axe-core for its tests.
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund
+
+test: $(INSTALLED)-dev node_modules/.package-lock.json
+	node_modules/.bin/biome check --error-on-warnings
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

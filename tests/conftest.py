@@ -44,6 +44,12 @@ def no_default_text_encoder():
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _own_state_folder(tmp_path_factory):
+    """`lnltk review` remembers its address there."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture
 def lnltk(tmp_path, monkeypatch, capsys):
     """Run a command line in a scratch folder, and require its exit status."""

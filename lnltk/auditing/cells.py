@@ -5,18 +5,28 @@ from typing import Any
 
 import pyarrow as pa
 
+from lnltk.artifacts import Dataset
 from lnltk.artifacts.container import damaged
 from lnltk.files import replacing
+from lnltk.sources.column_roles import Role
 
 
-def write_cells(path: Path, columns: dict[str, Any]) -> None:
-    table = pa.table(columns)
+def write_cells(path: Path, dataset: Dataset) -> None:
+    cells = dataset.source_columns
+    reasoning = {name: cells[name] for name in reasoning_columns(dataset) if name in cells}
+    table = pa.table(dataset.excerpt | reasoning)
     with (
         replacing(path) as draft,
         draft.open("wb") as file,
         pa.ipc.new_file(file, table.schema) as out,
     ):
         out.write_table(table)
+
+
+def reasoning_columns(dataset: Dataset) -> list[str]:
+    """They are kept with the other cells, but shown only once a row has been answered."""
+    roles = dataset.preprocessing.get("roles", ())
+    return [name for name, role in roles if role == Role.REASONING]
 
 
 def read_cells(path: Path) -> dict[str, Any]:

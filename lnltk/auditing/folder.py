@@ -4,9 +4,9 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -87,15 +87,22 @@ class AuditFolder:
             )
         check_writable(path / MANIFEST)
         with derived_from(source, *beside), exclusive_folder(path):
-            folder = cls(path, _Manifest.read(path), DecisionFolder(path))
-            folder.protect(source, *beside)
-            folder._check_ownership()
+            decisions = DecisionFolder(path)
+            with decisions.lock_to_read():  # the review page may be renewing the report
+                folder = cls(path, _Manifest.read(path), decisions)
+                folder.protect(source, *beside)
+                folder._check_ownership()
             folder._check_review()
             try:
                 yield folder
             except (KeyboardInterrupt, SystemExit):
                 log.warning(folder._after_stop())
                 raise
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """The folder as it is, without holding it."""
+        return cls(path, _Manifest.read(path), DecisionFolder(path))
 
     def _after_stop(self) -> str:
         """What to tell someone who has stopped the audit."""
@@ -148,11 +155,25 @@ class AuditFolder:
         """The review goes first, as a spreadsheet may have locked it or saved it meanwhile."""
         self._check_ownership()
         self.decisions.save(store, review_text)
-        hashes = {name: _hash(draft / name) for name in _RESULTS if (draft / name).exists()}
+        self._replace(draft, _RESULTS, _Manifest.read(draft))
+        if (workbook := (self.path / REVIEW).with_suffix(".xlsx")).exists():
+            log.warning(f"note: {workbook} is as it was. An audit reads only {REVIEW}.")
+
+    def renew(self, draft: Path) -> None:
+        """Replace just the results that the draft has. Hold the decisions' lock."""
+        drafted = [name for name in _RESULTS if (draft / name).exists()]
+        self._check_ownership(drafted)
+        self._replace(draft, drafted, self.manifest)
+
+    def _replace(self, draft: Path, names: Sequence[str], settings: _Manifest) -> None:
+        hashes = {name: _hash(draft / name) for name in names if (draft / name).exists()}
         earlier = self.manifest.files
-        either = {name: [*earlier.get(name, []), hashes.get(name)] for name in _RESULTS}
-        _Manifest(either).write(self.path)
-        for name in _RESULTS:
+        others = {name: each for name, each in earlier.items() if name not in names}
+        either = {name: [*earlier.get(name, []), hashes.get(name)] for name in names}
+        # The settings are of the data, and hold only as long as that stays.
+        meanwhile = _Manifest({}) if DATA in names else settings
+        replace(meanwhile, files=others | either).write(self.path)
+        for name in names:
             try:
                 if name in hashes:
                     move_into_place(draft / name, self.path / name)
@@ -164,9 +185,9 @@ class AuditFolder:
                     "program that has it open, and run the audit again."
                 ) from error
         written: dict[str, list[str | None]] = {name: [each] for name, each in hashes.items()}
-        _Manifest(written, _Manifest.read(draft).encoders).write(self.path)
-        if (workbook := (self.path / REVIEW).with_suffix(".xlsx")).exists():
-            log.warning(f"note: {workbook} is as it was. An audit reads only {REVIEW}.")
+        files = others | written
+        in_order = {name: files[name] for name in _RESULTS if name in files}
+        replace(settings, files=in_order).write(self.path)
 
     def _drafts(self) -> list[Path]:
         return sorted(self.path.glob(f"{DRAFT_PREFIX}*"))
@@ -175,9 +196,9 @@ class AuditFolder:
         """Where an unfinished embedding is kept."""
         return [hidden_beside(self.path / FEATURES, "chunks")]
 
-    def _check_ownership(self) -> None:
+    def _check_ownership(self, names: Sequence[str] = _RESULTS[1:]) -> None:
         # The review's record is known by its content, as people move it with the review.
-        for name in _RESULTS[1:]:
+        for name in names:
             path = self.path / name
             if path.exists() and (_hash(path) or "") not in self.manifest.files.get(name, []):
                 raise _not_ours(path)

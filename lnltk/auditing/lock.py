@@ -10,6 +10,8 @@ from lnltk.errors import InputError
 from lnltk.files import create_file, create_folder, restrict
 from lnltk.wording import flag
 
+LOCK = "audit.lock"
+
 
 @contextmanager
 def exclusive_folder(path: Path) -> Iterator[None]:
@@ -17,7 +19,7 @@ def exclusive_folder(path: Path) -> Iterator[None]:
 
     Folders that were made here are removed again if they stay empty.
     """
-    made, lock_file = create_folder(path), path / "audit.lock"
+    made, lock_file = create_folder(path), path / LOCK
     create_file(lock_file)
     try:
         lock = FileLock(lock_file).acquire(blocking=False)

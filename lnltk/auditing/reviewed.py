@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from lnltk.artifacts import Checkpoint
+from lnltk.auditing.decisions.decision import ReviewState
 from lnltk.auditing.decisions.export import ReviewTable
 from lnltk.auditing.decisions.importing import import_review
 from lnltk.auditing.decisions.migrations import upgraded
@@ -73,16 +74,8 @@ class ReviewedAudit:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        summary = self.training.summary() | self._model_figures() | self._flag_scores()
-        for held_out in (each.summary() for each in self.assessments[1:]):
-            summary |= {f"held_out_{key}": held_out[key] for key in _HELD_OUT_FIGURES}
-            summary["checked"] += held_out["checked"]
-        state = self.store.state
-        return summary | {
-            "decisions_kept": len(state.decisions),
-            "decisions_set_aside": self.set_aside,
-            "swept": len(state.decisions) - len(state.examined),
-        }
+        scores = self._model_figures() | self._flag_scores()
+        return summary_of(self.assessments, scores, self.store.state, self.set_aside)
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -113,6 +106,21 @@ class ReviewedAudit:
         if (truth := dataset.train_truth) is None:
             return {}
         return mask_metrics(vars(self.training.mask), dataset.train_annotation, truth)
+
+
+def summary_of(
+    assessments: list[Assessment], scores: dict[str, Any], state: ReviewState, set_aside: int
+) -> dict[str, Any]:
+    """`scores` are the model's."""
+    summary = assessments[0].summary() | scores
+    for held_out in (each.summary() for each in assessments[1:]):
+        summary |= {f"held_out_{key}": held_out[key] for key in _HELD_OUT_FIGURES}
+        summary["checked"] += held_out["checked"]
+    return summary | {
+        "decisions_kept": len(state.decisions),
+        "decisions_set_aside": set_aside,
+        "swept": len(state.decisions) - len(state.examined),
+    }
 
 
 def add_review(store: DecisionStore, file: ReviewFile) -> list[str]:

@@ -53,9 +53,13 @@ def draw_next(store: DecisionStore, training: Assessment, batch: int) -> None:
     sizes = np.bincount(strata, ~np.isnan(training.p_wrong))
     order = allocate(sizes, np.bincount(strata, drawn), np.bincount(strata, is_open), count)
     places, weights = np.empty(len(order), int), np.empty(len(order))
+    # A row of no class looks uncertain, but its answer teaches nothing about the labels.
+    is_on_topic = is_open & ~training.off_topic
+    usual = np.median(training.p_wrong[is_on_topic]) if is_on_topic.any() else 0.5
+    p_wrong = np.where(training.off_topic, usual, training.p_wrong)
     for stratum in np.unique(order):
         turns, is_own = order == stratum, is_open & (strata == stratum)
-        found = draw(training.p_wrong, is_own, int(turns.sum()), rng, has_found_errors)
+        found = draw(p_wrong, is_own, int(turns.sum()), rng, has_found_errors)
         places[turns], weights[turns] = found
     if len(places):
         store.add_draws(rows[places].tolist(), weights.tolist())

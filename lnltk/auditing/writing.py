@@ -81,13 +81,20 @@ def _write_unchecked(unchecked: UncheckedAudit, draft: Path) -> None:
     if dataset.excerpt:
         from lnltk.auditing.cells import write_cells  # imports pyarrow
 
-        write_cells(draft / names.CELLS, dataset.excerpt)
+        write_cells(draft / names.CELLS, dataset)
     np.save(draft / names.DUPLICATES, unchecked.rows.firsts)
     for mask in unchecked.masks[1:]:
         mask.save(draft / names.HELD_OUT_MASK)
 
 
 def _write_reviewed(audit: ReviewedAudit, draft: Path, home: Path) -> ReviewedAudit:
+    write_text(draft / names.RECORD, to_json(audit.unchecked.record.to_record(home)))
+    write_results(audit, draft)
+    return audit
+
+
+def write_results(audit: ReviewedAudit, draft: Path) -> None:
+    """All that the decisions change. The model is trained here."""
     unfinished = hidden_beside(draft.parent / names.MODEL, "tuning")
     if audit.trained:
         audit.trained.tune(unfinished)
@@ -96,9 +103,6 @@ def _write_reviewed(audit: ReviewedAudit, draft: Path, home: Path) -> ReviewedAu
         name = model.name
         model.save(draft / names.MODEL)
         model.name = name
-    record = audit.unchecked.record.to_record(home)
-    write_text(draft / names.RECORD, to_json(record))
     write_text(draft / names.SUMMARY, to_json(audit.summary))
     write_text(draft / names.REPORT, render_report(audit))
     shutil.rmtree(unfinished, ignore_errors=True)
-    return audit

@@ -10,8 +10,11 @@ import pytest
 
 from lnltk import apply, audit
 from lnltk.auditing.findings.gates import failure_above
-from lnltk.auditing.server import views
+from lnltk.auditing.findings.verdict import percent
+from lnltk.auditing.server.rows import by_itself
 from lnltk.auditing.server.session import ReviewSession
+from lnltk.auditing.server.upkeep import Upkeep
+from lnltk.auditing.server.views import Sheet, Views
 from tests.tables import read_text, table
 
 pytestmark = pytest.mark.usefixtures("brief_training")
@@ -37,8 +40,9 @@ def text_of(html):
 def shown_everywhere(printed):
     """The terminal's text, the report's and the review page's."""
     session = ReviewSession(Path("out"), None, 25)
-    rows = [views.large(session.fit, session.store.state, row)["html"] for row in range(60)]
-    page = views.progress(session)["html"] + "".join(rows)
+    views = Views(session, Upkeep(session), None)
+    rows = [by_itself(session.fit, session.store, row)["html"] for row in range(60)]
+    page = views.state()["progress"] + views.sheet(Sheet(name="summary"))["html"] + "".join(rows)
     return (
         " ".join(printed.split()),
         text_of(Path("out/report.html").read_text("utf-8")),
@@ -60,7 +64,7 @@ def test_a_labeller_that_merged_two_classes_gets_no_all_clear(lnltk):
     assert summary()["visible_noise_rate"] < 0.01
     assert re.search(r"unknown.* About \d+ checks", done.err)
     for text in shown_everywhere(done.out):
-        assert "how many are wrong is unknown until you check" in text
+        assert "how many are wrong is unknown until you check" in text.lower()
         assert low_figures(text) == []
     lnltk(f"{AUDIT} --batch 100 --fail-above-visible 0.05")
 
@@ -68,7 +72,9 @@ def test_a_labeller_that_merged_two_classes_gets_no_all_clear(lnltk):
     done = lnltk(f"{AUDIT} --fail-above 0.05", status=3)
     assert summary()["noise_rate_low"] < 110 / 290 < summary()["noise_rate_high"]
     assert "No more checks are needed" in done.err
-    assert all("By 100 checks, about" in text for text in shown_everywhere(done.out))
+    rate = percent(summary()["estimated_noise_rate"])
+    for text in shown_everywhere(done.out):
+        assert "100 checks" in text and f"about {rate}" in text.lower()
 
 
 def test_clean_labels_pass_once_they_are_checked(lnltk):
@@ -106,7 +112,7 @@ def test_three_checks_give_no_headline_figure(lnltk):
     assert summary()["noise_rate_low"] < 0.3 < summary()["noise_rate_high"]
     for text in shown_everywhere(printed):
         assert "After 3 checks it is too early" in text
-        assert "95% interval" not in text and "drawn checks" not in text
+        assert not re.search("95% interval|drawn checks|very likely", text)
 
 
 def test_held_out_rows_have_only_a_visible_rate():

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from lnltk.auditing.decisions.class_names import ClassNames
-from lnltk.auditing.decisions.decision import Action, Decision, Draw, Label, Origin
+from lnltk.auditing.decisions.decision import Action, Decision, Draw, Label, Origin, Step
 from lnltk.auditing.decisions.fingerprint import column_tag, label_code
 from lnltk.auditing.decisions.matching import Fate
 from lnltk.auditing.decisions.source_rows import GivenLabels, SourceRows
@@ -74,6 +74,7 @@ class ColumnReview:
     # Rows whose decision was typed into the review file since lnltk last wrote that file.
     unexported: frozenset[int] = frozenset()
     is_set_aside: bool = False
+    steps: tuple[Step, ...] = ()  # taken on the review page, oldest first
     changes: int = 0  # counts the changes made in this process, for caches
 
     @classmethod
@@ -91,7 +92,7 @@ class ColumnReview:
         return replace(self, history=dict(self.history))
 
     def without_decisions(self) -> Self:
-        return replace(self, history={}, draws={}, strata={}, unexported=frozenset())
+        return replace(self, history={}, draws={}, strata={}, unexported=frozenset(), steps=())
 
     @property
     def next_turn(self) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 
 from lnltk.auditing.decisions.class_names import ClassNames, TagNames
 from lnltk.auditing.decisions.column import ColumnReview, Entry, Pool
-from lnltk.auditing.decisions.decision import Action, Decision, Draw, Origin
+from lnltk.auditing.decisions.decision import Action, Decision, Draw, Origin, Step
 from lnltk.auditing.decisions.matching import Snapshot
 from lnltk.auditing.decisions.source_rows import GivenLabels
 from lnltk.auditing.decisions.store import DecisionStore
@@ -32,6 +32,11 @@ _SCHEMA = (
     )""",
     f"PRAGMA user_version = {_VERSION}",
 )
+# Only a store that the review page has written to has this table.
+_STEPS = """CREATE TABLE IF NOT EXISTS steps (
+    review INTEGER, place INTEGER, name TEXT, revisions TEXT, is_skip INTEGER, is_undone INTEGER,
+    PRIMARY KEY (review, place)
+)"""
 
 
 class Database:
@@ -135,6 +140,12 @@ def _write(
                 for key, draw in sorted(review.draws.items())
             )
             connection.executemany("INSERT INTO draws VALUES (?, ?, ?, ?, ?)", draws)
+        for at, step in enumerate(review.steps):
+            if at >= len(before.steps) or step is not before.steps[at]:
+                revisions = json.dumps([*step.revisions.items()])
+                cells = place, at, step.name, revisions, step.is_skip, step.is_undone
+                connection.execute(_STEPS)
+                connection.execute("REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?)", cells)
 
 
 def _describe(store: DecisionStore) -> dict[str, Any]:
@@ -228,6 +239,15 @@ def _read(connection: sqlite3.Connection) -> DecisionStore:
         history[key] = (*history.get(key, ()), Entry(revision, decision, typed_over))
     for place, row, turn, weight, given in connection.execute("SELECT * FROM draws"):
         reviews[place].draws[int(row, 16)] = Draw(turn, weight, _label(given))
+    if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'steps'").fetchone():
+        for place, review in enumerate(reviews):
+            steps = connection.execute(
+                "SELECT * FROM steps WHERE review = ? ORDER BY place", (place,)
+            )
+            review.steps = tuple(
+                Step(name, dict(json.loads(revisions)), bool(is_skip), bool(is_undone))
+                for _, _, name, revisions, is_skip, is_undone in steps
+            )
     rows = StoredRows(present, tuple(missing), described["content_hash"], described["version"])
     return DecisionStore(rows, reviews, described["current"], described["export_hash"])
 

@@ -74,6 +74,16 @@ class Draw:
 
 
 @dataclass(frozen=True, eq=False)
+class Step:
+    """One act on the review page, which is taken back as a whole: an answer, a sweep or a skip."""
+
+    name: str
+    revisions: dict[int, int]  # that it made, by row key; any row that was on screen comes first
+    is_skip: bool = False  # it only put its row off until later, and made no revision
+    is_undone: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class ReviewState:
     """The decisions and draws at one moment, by the row's position in the source."""
 

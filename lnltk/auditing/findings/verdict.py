@@ -71,7 +71,7 @@ def headline(assessment: Assessment) -> str:
         step = "apply the decisions, or check more drawn rows to narrow that range"
         if rate.high - rate.low < 1e-9:
             step = "apply the decisions"
-        elif _is_worth_more(measured):
+        elif is_worth_more(measured):
             step = "go on checking the drawn rows, which is still fixing many labels"
         return (
             f"By {counted(measured.draws, 'check')}, about {percent(rate.estimate)} of the "
@@ -106,7 +106,7 @@ def with_interval(share: "Interval") -> str:
 def advice(measured: "Measured") -> str:
     """What more checking would bring."""
     last = f"The last {counted(measured.last_draws, 'check')}"
-    if _is_worth_more(measured):
+    if is_worth_more(measured):
         return (
             f"{last} put about {measured.last_gain:,.0f} more labels right, counting the flags "
             "that they changed."
@@ -117,7 +117,7 @@ def advice(measured: "Measured") -> str:
     )
 
 
-def _is_worth_more(measured: "Measured") -> bool:
+def is_worth_more(measured: "Measured") -> bool:
     return measured.last_gain >= _WORTHWHILE_GAIN * measured.last_draws
 
 

@@ -5,6 +5,7 @@ import io
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 from PIL import ImageOps
 
 from lnltk.artifacts import UNKNOWN, Blobs, Dataset, Kind
@@ -40,6 +41,8 @@ class Card:
     remarks: list[str]
     cells: list[Cell]
     thumbnail: str | None  # an address
+    is_tags: bool
+    tied: list[str]  # the classes that share the most votes, if several do
 
 
 def card(assessment: Assessment, index: int, image_address: str | None = None) -> Card:
@@ -81,12 +84,24 @@ def plain_card(dataset: Dataset, row: int, label: str, image_address: str | None
     if dataset.images is not None:
         thumbnail = image_address or _data_address(dataset.images, row)
     cells = [_cut(cell) for cell in cells_of(dataset, row, CARD_CELLS)]
-    return Card(str(dataset.ids[row]), label, "", None, False, [], cells, thumbnail)
+    is_tags, tied = dataset.annotation.is_tags, tied_classes(dataset, row)
+    return Card(str(dataset.ids[row]), label, "", None, False, [], cells, thumbnail, is_tags, tied)
+
+
+def tied_classes(dataset: Dataset, row: int) -> list[str]:
+    """Empty unless the row has votes, and no class has more of them than all others."""
+    said = dataset.annotation
+    if said.kinds[row] != Kind.VOTES:
+        return []
+    start, stop = np.searchsorted(said.rows, [row, row + 1])
+    counts = np.bincount(said.classes[start:stop])
+    leading = np.flatnonzero(counts == counts.max()).tolist()
+    return [dataset.classes[each] for each in leading] if len(leading) > 1 else []
 
 
 def cells_of(dataset: Dataset, row: int, most: int | None = None) -> list[Cell]:
     columns = list(dataset.excerpt.items())[:most]
-    return [Cell(name, _text(cells[row].as_py())) for name, cells in columns]
+    return [Cell(name, _text(cells[row])) for name, cells in columns]
 
 
 def picture(images: np.ndarray | Blobs, row: int, side: int) -> tuple[bytes, str]:
@@ -101,8 +116,13 @@ def picture(images: np.ndarray | Blobs, row: int, side: int) -> tuple[bytes, str
     return encoded.getvalue(), f"image/{kind}"
 
 
-def _text(value: object) -> str:
-    return f"{value:.7g}" if isinstance(value, float) else "" if value is None else str(value)
+def _text(cell: pa.Scalar) -> str:
+    """A float has the fewest digits that give it back exactly, in its own precision."""
+    if (value := cell.as_py()) is None:
+        return ""
+    if pa.types.is_floating(cell.type):
+        return str(cell.type.to_pandas_dtype()(value)).removesuffix(".0")
+    return str(value)
 
 
 def _cut(cell: Cell) -> Cell:

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lnltk.artifacts import UNKNOWN, Kind, Split
+from lnltk.auditing.decisions.decision import ReviewState
 from lnltk.auditing.findings.assessment import Assessment, TagAssessment
 from lnltk.auditing.report.cards import card, plain_card
+from lnltk.auditing.report.tally import open_flags
 from lnltk.auditing.rows import AuditedRows
 
 if TYPE_CHECKING:
@@ -58,10 +60,9 @@ class TagNoise:
     missing: int
 
 
-def suspects(assessment: Assessment) -> Shortlist:
-    """Those that nobody has checked come first."""
-    rows = assessment.order[assessment.flagged[assessment.order]]
-    rows = rows[np.argsort(assessment.checked[rows], kind="stable")]
+def suspects(assessment: Assessment, state: ReviewState) -> Shortlist:
+    """The flagged rows that are still to be decided."""
+    rows = assessment.order[open_flags(assessment, state)[assessment.order]]
     return Shortlist([card(assessment, row) for row in rows[:_SUSPECTS]], len(rows))
 
 

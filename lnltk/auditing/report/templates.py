@@ -6,11 +6,13 @@ import jinja2
 
 from lnltk import __version__
 from lnltk.auditing.findings.verdict import percent
+from lnltk.sources.findings import counted
 
 
 @cache
 def templates() -> jinja2.Environment:
-    loaders = [jinja2.PackageLoader("lnltk.auditing", each) for each in ("report", "server")]
+    folders = ("report", "server/templates")
+    loaders = [jinja2.PackageLoader("lnltk.auditing", each) for each in folders]
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader(loaders),
         autoescape=True,
@@ -20,6 +22,7 @@ def templates() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {"percent": percent, "count": "{:,}".format, "rough": _rough}
+    environment.filters["counted"] = counted
     environment.globals["version"] = __version__
     return environment
 

@@ -1,6 +1,6 @@
 """A finished audit, read back from its folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -13,8 +13,8 @@ from lnltk.artifacts.container import damaged
 from lnltk.artifacts.derived import require_same_dataset
 from lnltk.artifacts.details import PosteriorDetails
 from lnltk.auditing import folder as names
-from lnltk.auditing.cells import read_cells
-from lnltk.auditing.decisions.folder import REVIEW, Signature, signature
+from lnltk.auditing.cells import read_cells, reasoning_columns
+from lnltk.auditing.decisions.folder import REVIEW
 from lnltk.auditing.decisions.source_rows import SourceRows
 from lnltk.auditing.migrations import missing_cells, missing_duplicates
 from lnltk.auditing.record import read_audited_source
@@ -23,7 +23,7 @@ from lnltk.errors import InputError
 from lnltk.posterior.config import EMBEDDING_COLUMNS
 from lnltk.similarity.index import NeighbourIndex
 
-_SHOWN_FEATURES = 60
+_SHOWN_FEATURES, _SIMILAR_ROWS = 60, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,8 @@ class OpenedAudit:
     rows: AuditedRows
     masks: list[Mask]  # of the training rows and, if they were judged, of the held-out ones
     source: Path | None
-    signature: Signature  # of the manifest, which each audit writes last
+    reasoning: dict[str, pa.Array]  # the labeller's, by column
+    _similar: dict[int, list[int]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, folder: Path, source: Path | None) -> Self:
@@ -45,6 +46,8 @@ class OpenedAudit:
             masks.append(Mask.load(folder / names.HELD_OUT_MASK))
         has_cells = (folder / names.CELLS).exists()
         dataset.excerpt = read_cells(folder / names.CELLS) if has_cells else {}
+        cells = dataset.excerpt
+        reasoning = {name: cells.pop(name) for name in reasoning_columns(dataset) if name in cells}
         rows = AuditedRows(
             dataset, SourceRows.of(dataset), len(masks) > 1, _firsts(folder, dataset)
         )
@@ -52,15 +55,32 @@ class OpenedAudit:
         dataset.excerpt = dataset.excerpt or missing_cells(dataset) or _features_as_cells(dataset)
         audited = read_audited_source(folder / REVIEW)
         source = source or (audited.path if audited else None)
-        return cls(rows, masks, source, signature(folder / names.MANIFEST))
+        dataset.name = str(source or folder)  # for the report's title
+        return cls(rows, masks, source, reasoning)
 
-    def similar(self, row: int, count: int) -> list[int]:
+    def key(self, row: int) -> str:
+        """How the page names a row: by its content too, in case an audit replaces the rows."""
+        return f"{self.rows.source.fingerprints[row]}-{row}"
+
+    def row_of(self, key: str, or_duplicate: bool = False) -> int | None:
+        """None if the review has no such row. `or_duplicate` admits held-out duplicates."""
+        place, rows = key.partition("-")[2], self.rows
+        row = int(place) if place.isascii() and place.isdigit() and len(place) < 13 else -1
+        if not 0 <= row < len(rows.firsts) or self.key(row) != key:
+            return None
+        return row if self.lists(row) or (or_duplicate and rows.duplicates.is_leaked[row]) else None
+
+    def lists(self, row: int) -> bool:
+        return row >= 0 and (self.rows.lists_held_out or not self.rows.is_held_out[row])
+
+    def similar(self, row: int) -> list[int]:
         """The nearest other rows, among the training rows or the held-out ones as it is."""
         rows, points, index = self._places[int(self.rows.is_held_out[row])]
-        if not points.shape[1]:
-            return []
-        nearest = rows[index.nearest(points[rows == row], count + 1)[0]]
-        return nearest[nearest != row][:count].tolist()
+        if points.shape[1] and row not in self._similar:
+            query = points[np.searchsorted(rows, [row])]
+            nearest = rows[index.nearest(query, _SIMILAR_ROWS + 1)[0]]
+            self._similar[row] = nearest[nearest != row][:_SIMILAR_ROWS].tolist()
+        return self._similar.get(row, [])
 
     @cached_property
     def _places(self) -> list[tuple[np.ndarray, np.ndarray, NeighbourIndex[np.ndarray]]]:

@@ -1,146 +1,153 @@
-"""What the page is sent: rows, figures and the coming changes, mostly as pieces of HTML."""
+"""What the page is sent. Each answer is drawn from the store as it is at that moment."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
-from typing import Any
+import secrets
+from typing import Any, Literal
 
-import numpy as np
+from pydantic import BaseModel, Field, NonNegativeInt
 
-from lnltk.artifacts import Kind
-from lnltk.auditing.decisions.changes import decided_changes
-from lnltk.auditing.decisions.decision import Decision, ReviewState
-from lnltk.auditing.decisions.store import DecisionStore
-from lnltk.auditing.findings.ranking import OFF_TOPIC
-from lnltk.auditing.findings.verdict import advice, headline
-from lnltk.auditing.report.cards import Card, card, cells_of, plain_card
+from lnltk.auditing import folder as names
+from lnltk.auditing.findings.ranking import COMMON_REASONS
 from lnltk.auditing.report.templates import render
-from lnltk.auditing.server.actions import open_duplicates
-from lnltk.auditing.server.session import Fit, ReviewSession
+from lnltk.auditing.server import history, queues, rows
+from lnltk.auditing.server.browsing import Filter, matching_rows
+from lnltk.auditing.server.classes import class_list
+from lnltk.auditing.server.figures import confusions, figures
+from lnltk.auditing.server.finishing import Finishing
+from lnltk.auditing.server.session import ReviewSession
+from lnltk.auditing.server.upkeep import Upkeep
 
-_SIMILAR_ROWS, _SHOWN_DUPLICATES, _SHOWN_VOTES, _SHOWN_ESTIMATES = 4, 32, 40, 8
+_AHEAD, _FRESH_ROWS, _PAGE_ROWS = 16, 6, 48
 
 
-@dataclass(frozen=True)
-class Shown:
-    row: int
-    key: str  # names the row by its content too, in case an audit replaces the rows
-    card: Card
-    is_held_out: bool
-    state: ReviewState
+class Queue(BaseModel):
+    name: Literal["check", "flagged", "row"]
+    first: str = ""  # the key of a row that is to come before the others
+    have: dict[str, str] = {}  # by key, the stamps of the rows that the page holds
 
-    @property
-    def is_pending(self) -> bool:
-        return self.state.is_pending(self.row)
 
-    @property
-    def decision(self) -> Decision | None:
-        """A sweep's would give the suggestion away while the row waits for its answer."""
-        return None if self.is_pending else self.state.decisions.get(self.row)
+class Page(BaseModel):
+    filter: Filter = Filter()
+    number: NonNegativeInt = 0
+    # The rows that are on screen. They stay in their places when they are decided.
+    keys: list[str] | None = Field(None, max_length=_PAGE_ROWS)
 
-    def for_script(self) -> dict[str, Any]:
-        return {
-            "key": self.key,
-            "was": self.state.revisions.get(self.row, 0),
-            "offer": "" if self.card.suggested == self.card.label else self.card.suggested,
-            "label": self.card.label,
-            "isDrawn": self.is_pending,
-            "isDecided": self.decision is not None,
+
+class Sheet(BaseModel):
+    name: Literal["summary", "history", "finish"]
+    number: NonNegativeInt = 0
+    accept_flags: bool = False
+
+
+class Views:
+    def __init__(self, session: ReviewSession, upkeep: Upkeep, finishing: Finishing) -> None:
+        self._session, self._upkeep, self._finishing = session, upkeep, finishing
+        self._run = secrets.token_hex(4)  # tells this server's versions from an earlier one's
+        self._state: tuple[int, dict[str, Any]] = -1, {}
+
+    def page(self) -> str:
+        fit, store = self._session.snapshot()
+        dataset = fit.audit.rows.dataset
+        choices = class_list(dataset)
+        return render(
+            "review.html",
+            source=(fit.audit.source or self._session.folder).resolve().name,
+            choices=choices,
+            has_held_out=fit.audit.rows.lists_held_out,
+            is_tags=dataset.annotation.is_tags,
+            reasons=(*fit.training.own_reasons, *COMMON_REASONS),
+            setup={
+                "classes": [vars(each) for each in choices],
+                "isTags": dataset.annotation.is_tags,
+                "audit": f"{store.rows.content_hash} {store.review.tags[-1]}",
+            },
+        )
+
+    def state(self) -> dict[str, Any]:
+        """What is on every screen. It goes with every answer, so that the page never lags."""
+        session, upkeep = self._session, self._upkeep
+        with session.current() as fit:
+            store, version = session.store, session.version
+        if (drawn := self._state)[0] != version:
+            shared, steps = figures(fit, store, upkeep, session.batch), history.undoable(store)
+            last = history.item_of(fit, store, steps[0]) if steps else None
+            is_answer = last and last.card and not last.is_sweep and not steps[0].is_skip
+            evidence = rows.evidence(fit, last.row) if last and is_answer else None
+            told = {"last": last, "evidence": evidence, "is_tags": shared["is_tags"]}
+            told["is_drawn"] = last is not None and store.state.is_pending(last.row)
+            self._state = drawn = (
+                version,
+                {
+                    "progress": render("progress.html", **shared),
+                    "last": render("last.html", **told),
+                    "batch": vars(shared["batch"]),
+                    "undoable": [each.name for each in steps],
+                    "audit": f"{store.rows.content_hash} {store.review.tags[-1]}",
+                },
+            )
+        return drawn[1] | {
+            "run": self._run,
+            "version": version,
+            "isLearning": not session.is_up_to_date and not upkeep.has_failed,
+            "trouble": session.trouble,
+            "notices": session.notices,
         }
 
-
-def key_of(fit: Fit, row: int) -> str:
-    return f"{fit.audit.rows.source.fingerprints[row]}-{row}"
-
-
-def shown(fit: Fit, state: ReviewState, row: int) -> Shown:
-    is_held_out = bool(fit.audit.rows.is_held_out[row])
-    assessment, key = fit.assessments[is_held_out], key_of(fit, row)
-    index = int(np.searchsorted(assessment.dataset.train_rows, row))
-    found, suggestions = card(assessment, index, f"image/{key}"), assessment.suggestions
-    if state.is_pending(row):  # the answer must not be swayed, so the suggestion stays here
-        found = replace(found, suggested="", probability=None)
-        found.remarks[:] = [each for each in found.remarks if each != OFF_TOPIC]
-    else:
-        found = replace(found, suggested=suggestions.spelled[suggestions.offered[index]])
-    return Shown(row, key, found, is_held_out, state)
-
-
-def large(fit: Fit, state: ReviewState, row: int) -> dict[str, Any]:
-    dataset, item = fit.audit.rows.dataset, shown(fit, state, row)
-    said, votes = dataset.annotation, []
-    if said.kinds[row] == Kind.VOTES:
-        start, stop = np.searchsorted(said.rows, [row, row + 1])
-        for at in range(start, min(stop, start + _SHOWN_VOTES)):
-            votes.append(
-                (said.annotator_names[said.annotators[at]], dataset.classes[said.classes[at]])
+    def queue(self, asked: Queue) -> dict[str, Any]:
+        fit, store = self._session.snapshot()
+        listed, total = [], 0
+        if asked.name != "row":
+            flagged = Filter(show="flagged")
+            waiting = (
+                queues.drawn_rows(fit, store, self._session.batch)
+                if asked.name == "check"
+                else queues.skipped_last(matching_rows(fit, store, flagged)[0], store)
             )
-    audited = fit.audit.rows
-    group, together = audited.duplicates.of(row), open_duplicates(audited, state, row)
-    near = [each for each in fit.audit.similar(row, _SIMILAR_ROWS) if each not in group]
-    others = {
-        name: [_beside(fit, state, each) for each in rows]
-        for name, rows in (("similar", near), ("duplicates", group[:_SHOWN_DUPLICATES]))
-    }
-    whole = replace(item.card, cells=cells_of(dataset, row))
-    html = render("row.html", item=item, row=whole, votes=votes, together=len(together), **others)
-    return item.for_script() | {"id": item.card.id, "group": int(audited.firsts[row]), "html": html}
+            listed, total = waiting[:_AHEAD].tolist(), len(waiting)
+        if (first := fit.audit.row_of(asked.first)) is not None:
+            listed = [first, *(row for row in listed if row != first)]
+        sent: list[dict[str, Any]] = []
+        fresh = 0
+        for row in listed:
+            # A few new rows at a time keep each answer quick.
+            fresh += (key := fit.audit.key(row)) not in asked.have
+            if fresh > _FRESH_ROWS:
+                break
+            whole = rows.by_itself(fit, store, row)
+            stamp = f"{hash(repr(whole)):x}"
+            sent.append(
+                ({} if asked.have.get(key) == stamp else whole) | {"key": key, "stamp": stamp}
+            )
+        return {"rows": sent, "total": total}
 
+    def grid(self, asked: Page) -> dict[str, Any]:
+        fit, store = self._session.snapshot()
+        matching, hidden = matching_rows(fit, store, asked.filter)
+        pages = max(-(-len(matching) // _PAGE_ROWS), 1)
+        number = min(asked.number, pages - 1)
+        listed = matching[number * _PAGE_ROWS :][:_PAGE_ROWS].tolist()
+        if asked.keys is not None:
+            listed = [row for row in map(fit.audit.row_of, asked.keys) if row is not None]
+        items = [rows.shown(fit, store, row) for row in listed]
+        return {
+            "html": render("grid.html", items=items),
+            "rows": [item.for_script() | {"isBlind": item.is_blind} for item in items],
+            **{"total": len(matching), "hidden": hidden, "number": number, "pages": pages},
+        }
 
-def _beside(fit: Fit, state: ReviewState, row: int) -> Shown:
-    """It need not be in the review, as a held-out copy is not."""
-    audited, key = fit.audit.rows, key_of(fit, row)
-    found = plain_card(audited.dataset, row, audited.labels[row], f"image/{key}")
-    return Shown(row, key, found, bool(audited.is_held_out[row]), state)
-
-
-@dataclass(frozen=True)
-class Changes:
-    """What `apply` would do."""
-
-    pairs: Counter[tuple[str, str]]  # of the old label and the new
-    dropped: int
-    problems: list[str]
-    open_flags: int  # training rows that `--flagged` would decide
-
-
-def changes(fit: Fit, store: DecisionStore) -> Changes:
-    names, ranking = store.review.names, fit.ranking
-    pairs: Counter[tuple[str, str]] = Counter()
-    dropped, problems = 0, []
-    for row, label in decided_changes(store).items():
-        try:
-            names.refuse_new(label or ())
-        except ValueError as problem:
-            problems.append(f"id {store.rows.present.ids[row]}: {problem}")
-            continue
-        dropped += label is None
-        if label is not None and label != store.label(row):
-            pairs[fit.audit.rows.labels[row], names.spell(label)] += 1
-    is_open = ranking.columns["flagged"] & ~ranking.is_held_out
-    is_open &= ~np.isin(ranking.rows, list(store.state.decisions))
-    return Changes(pairs, dropped, problems, int(is_open.sum()))
-
-
-def progress(session: ReviewSession) -> dict[str, Any]:
-    fit, store = session.fit, session.store
-    training, history = fit.assessments[0], list(session.history.values())[-_SHOWN_ESTIMATES:]
-    html = render(
-        "progress.html",
-        decided=len(store.state.decisions),
-        changes=changes(fit, store),
-        headline=headline(training),
-        noise_rate=training.noise_rate,
-        measured=training.measured,
-        history=history,
-        widest=max((each.noise_rate.high for each in history), default=1.0) or 1.0,
-        advice=training.measured and advice(training.measured),
-    )
-    return {
-        "html": html,
-        "fit": fit.number,
-        "source": f"{store.rows.content_hash} {store.review.tags[-1]}",
-        "waiting": len(store.state.pending),
-        "isLearning": session.is_learning,
-        "trouble": session.trouble,
-        "notices": session.notices,
-    }
+    def sheet(self, asked: Sheet) -> dict[str, Any]:
+        if asked.name == "finish":
+            return {"html": self._finishing.html(asked.accept_flags)}
+        session, renewal = self._session, self._upkeep.renewal
+        fit, store = session.snapshot()
+        if asked.name == "history":
+            items, number, pages = history.history_page(fit, store, asked.number)
+            return {"html": render("history.html", items=items, number=number, pages=pages)}
+        html = render(
+            "summary.html",
+            **figures(fit, store, self._upkeep, session.batch),
+            confusions=confusions(fit, store),
+            renewal=renewal,
+            has_model=(session.folder / names.MODEL).exists(),
+            stored=renewal.stored_summary(),
+        )
+        return {"html": html}

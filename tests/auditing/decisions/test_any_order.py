@@ -17,9 +17,9 @@ import pytest
 
 from lnltk import apply, audit
 from lnltk.auditing.decisions.database import Database
-from lnltk.auditing.server.actions import Actions, Order, Undoing
+from lnltk.auditing.server.answers import Answer, Named, answer, undo
+from lnltk.auditing.server.rows import shown
 from lnltk.auditing.server.session import ReviewSession
-from lnltk.auditing.server.views import shown
 from tests.tables import read_text
 
 CLASSES, REVIEW = ("cat", "dog", "fox"), "out/review.csv"
@@ -44,6 +44,7 @@ class World:
         self.names = {name: name for name in ("x0", "x1", "x2", "x3", "a", "b")}
         self.rows, self.column = [self.new_row() for _ in range(24)], "a"
         self.exports, self.removed, self.has_lost_a_twin = [], [], set()
+        self.steps = count()
         self.audit()
 
     def new_row(self):
@@ -128,14 +129,14 @@ class World:
 
     def decide_on_the_page(self, is_undone=False):
         (position, outcome), session = self.pick(), ReviewSession(Path("out"), None, 3)
-        seen = shown(session.fit, session.store.state, position).for_script()
+        seen = shown(session.fit, session.store, position).for_script()
         said = (
-            {"action": "relabel", "label": outcome} if outcome in CLASSES else {"action": outcome}
+            {"action": "relabel", "label": [outcome]} if outcome in CLASSES else {"action": outcome}
         )
-        actions = Actions(session)
-        step = actions.decide(Order(rows=[seen], **said))["step"]
+        step = str(next(self.steps))
+        answer(session, Answer(step=step, key=seen["key"], was=seen["was"], **said))
         if is_undone:
-            actions.undo(Undoing(step=step))
+            undo(session, Named(step=step))
         else:
             self.note(position, outcome)
 
@@ -218,7 +219,7 @@ class World:
 
     # Helpers.
     def export(self):
-        ReviewSession(Path("out"), None, 3).refit(must_export=True)
+        ReviewSession(Path("out"), None, 3).export(even_if_typed_in=True)
 
     def save_as_a_spreadsheet(self, review):
         review = review.drop(
@@ -280,7 +281,6 @@ STEP_WEIGHTS = {
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_no_decision_is_lost_moved_or_changed(seed, monkeypatch):
-    monkeypatch.setattr(ReviewSession, "_refit_when_wanted", lambda self: None)
     world = World(seed, monkeypatch)
     for step in world.random.choices(list(STEP_WEIGHTS), list(STEP_WEIGHTS.values()), k=STEPS):
         print(step.__name__)

@@ -1,6 +1,7 @@
 """Nobody but the page at the printed address gets in, and it gets only the audit's rows."""
 
 import json
+import os
 import re
 import socket
 from pathlib import Path
@@ -17,14 +18,14 @@ def test_the_token_the_host_and_the_origin_are_all_needed(serve, on_file):
     server = serve()
     assert re.fullmatch(r"http://127\.0\.0\.1:\d+/[\w-]{32}/", server.address)
     assert serve().address[-33:] != server.address[-33:]
-    row = server.call("queue", name="drawn")["rows"][0]
-    order = json.dumps({"action": "drop", "rows": [row]}).encode()
-    decide, port = server.address + "decide", server.origin.rpartition(":")[2]
+    row = server.call("queue", name="check")["rows"][0]
+    order = json.dumps({"step": "1", "action": "drop", "key": row["key"], "was": 0}).encode()
+    decide, port = server.address + "answer", server.origin.rpartition(":")[2]
     refused = [
         server.request(server.origin + "/"),
         server.request(server.address[:-2] + "/"),
         server.request(server.origin + "/%C3%A9/"),
-        server.request(server.origin + "/decide", order, Origin=server.origin),
+        server.request(server.origin + "/answer", order, Origin=server.origin),
         server.request(server.address, Host=f"other.test:{port}"),
         server.request(
             decide, order, Host=f"other.test:{port}", Origin=f"http://other.test:{port}"
@@ -39,16 +40,28 @@ def test_the_token_the_host_and_the_origin_are_all_needed(serve, on_file):
     assert on_file() == {row["id"]: "drop"}
 
 
+def test_the_address_is_remembered_in_private_and_not_for_long(serve, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    (first := serve()).stop()
+    (record,) = (tmp_path / "state/lnltk/review").iterdir()
+    assert os.name == "nt" or record.stat().st_mode & 0o077 == 0
+    token = first.address.split("/")[-2].encode()
+    assert not any(token in each.read_bytes() for each in Path("out").iterdir())
+    os.utime(record, (0, 0))
+    assert token.decode() not in serve().address
+
+
 def test_it_serves_no_file_and_writes_only_beside_the_source(serve):
     server = serve()
     for path in ("review.csv", "data.h5", "image/..%2F..%2Ft.csv", "image/0-0", "review.html"):
         assert server.request(server.address + path)[0] == 404
     Path("sub").mkdir()
-    for name in ("sub/copy.csv", "..", "t.csv"):
-        asked = json.dumps({"name": name, "accept_flags": True}).encode()
+    preview = re.search(r'data-preview="(.*?)"', server.call("sheet", name="finish")["html"])[1]
+    for name in ("sub/copy.csv", "..", "t.csv", "a\0.csv", "a" * 300 + ".csv"):
+        asked = json.dumps({"name": name, "accept_flags": False, "preview": preview}).encode()
         assert server.request(server.address + "copy", asked, Origin=server.origin)[0] == 409
-    for asked in (b"{", b'{"action": "burn"}', b'{"action": "drop", "rows": [3]}'):
-        assert server.request(server.address + "decide", asked, Origin=server.origin)[0] == 422
+    for asked in (b"{", b'{"action": "burn"}', b'{"action": "drop", "key": 3}'):
+        assert server.request(server.address + "answer", asked, Origin=server.origin)[0] == 422
     assert sorted(path.name for path in Path().rglob("*.csv")) == ["review.csv", "t.csv"]
 
 

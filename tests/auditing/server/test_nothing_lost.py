@@ -8,10 +8,10 @@ import pytest
 from playwright.sync_api import expect
 
 from lnltk import apply, audit
-from lnltk.auditing.server.actions import Actions, Order
+from lnltk.auditing.server.answers import Answer, answer
 from lnltk.auditing.server.session import ReviewSession
 from lnltk.stages import train
-from tests.pages import press, shown_id
+from tests.pages import key, on_disk, press, saved, shown_id, status, stored
 from tests.tables import read_text
 
 pytestmark = pytest.mark.usefixtures("brief_training", "truth")
@@ -23,28 +23,54 @@ def undrawn(review):
     return review.index[review["next"] == ""]
 
 
-@pytest.mark.parametrize("noticed_by", ["a poll", "the key"])
-def test_a_killed_server(serve, tab, on_file, noticed_by):
-    server = serve()
-    page, held = tab(server), []
-    if noticed_by == "the key":
-        page.route("**/queue", lambda route: held.append(route))
+def test_a_tab_goes_on_after_its_server_was_killed_and_started_again(serve, tab, on_file):
+    server = serve(is_killed=True)
+    page = tab(server)
     decided = {press(page, "d"): "drop", press(page, "k"): "keep"}
-    server.process.kill()
-    server.process.wait()
+    # The page does not learn that the server has gone until it has taken another key.
+    held = []
+    page.route("**/{state,queue}", lambda route: held.append(route))
+    while not any(each.request.url.endswith("state") for each in held):
+        page.wait_for_timeout(100)
+    server.stop()
     assert on_file() == decided
-
     third = shown_id(page)
-    if noticed_by == "a poll":
-        expect(page.locator("#trouble")).to_be_visible()
-    page.keyboard.press("d")
-    expect(page.locator("#single .saved")).to_contain_text("Not saved")
+    key(page, "d")
+    expect(status(page)).to_contain_text("Not saved yet")
     expect(page.locator("#trouble")).to_be_visible()
+    fourth = shown_id(page)
+    key(page, "k")
+    assert shown_id(page) == fourth
+
+    page.route("**/{state,queue}", lambda route: route.continue_())
     for route in held:
         route.abort()
+    assert serve().address == server.address
+    saved(page)
+    expect(page.locator("#trouble")).to_be_hidden()
+    assert press(page, "k") == fourth
+    assert on_file() == decided | {third: "drop", fourth: "keep"}
+
+
+def test_a_tab_stops_asking_once_another_review_has_its_port(serve, tab):
+    server = serve()
+    page, refused = tab(server), []
+    page.on("response", lambda got: got.status == 403 and refused.append(got))
+    server.stop()
+    shutil.copytree("out", "other")
+    serve("other", port=int(server.origin.rpartition(":")[2]))
+    expect(page.locator("#trouble")).to_contain_text("Another review")
+    page.wait_for_timeout(2200)
+    assert len(refused) == 1
+
+
+def test_a_decision_whose_confirmation_was_lost_is_taken_once(serve, tab):
     page = tab(serve())
-    assert press(page, "s") == third
-    assert on_file() == decided | {third: "skip"}
+    page.route("**/answer", lambda route: (route.fetch(), route.abort()), times=1)
+    row = press(page, "d")
+    assert on_disk() == {row: "drop"}
+    assert len(stored().review.steps) == 1
+    expect(page.locator("#notice")).to_be_hidden()
 
 
 @pytest.mark.parametrize("servers", [1, 2])
@@ -52,7 +78,7 @@ def test_two_tabs_and_two_servers(serve, tab, on_file, servers):
     server = serve()
     first, second = tab(server), tab(server if servers == 1 else serve())
     decided = {press(first, "d"): "drop"}
-    second.keyboard.press("k")
+    key(second, "k")
     expect(second.locator("#notice")).to_contain_text("decided elsewhere (drop)")
     decided[press(second, "k")] = "keep"
     assert len(decided) == 2
@@ -65,7 +91,7 @@ def test_two_servers_at_full_speed(serve, on_file):
 
     def decide(side):
         for row in rows[side::2]:
-            servers[side].call("decide", action="drop", rows=[row])
+            servers[side].drop(row)
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(decide, (0, 1)))
@@ -111,9 +137,9 @@ def test_a_spreadsheet_that_saves_an_older_copy(serve, tab, on_file):
 def test_an_older_copy_that_is_saved_after_the_server_has_stopped(serve, on_file):
     shutil.copyfile(REVIEW, "older.csv")
     server = serve()
-    row = server.call("queue", name="drawn")["rows"][0]
-    server.call("decide", action="drop", rows=[row])
-    server.process.kill()
+    row = server.call("queue", name="check")["rows"][0]
+    server.drop(row)
+    server.stop()
     for _ in range(2):
         shutil.copyfile("older.csv", REVIEW)
         assert apply("t.csv", REVIEW, "fixed.csv")["dropped"] == 1
@@ -132,8 +158,7 @@ def test_a_file_that_cannot_be_written_catches_up(tmp_path, monkeypatch, on_file
         read_text(REVIEW),
         Path(REVIEW).read_bytes(),
     )
-    key = review["fingerprint"][0][1:].split("-")
-    order = Order(action="drop", rows=[{"key": "-".join(key[:2]), "was": 0}])
+    parts = review["fingerprint"][0][1:].split("-")
 
     def refuse(*_):
         raise PermissionError(13, "Permission denied")
@@ -143,10 +168,22 @@ def test_a_file_that_cannot_be_written_catches_up(tmp_path, monkeypatch, on_file
             patch.setattr(Path, "replace", refuse)
         else:
             Path(REVIEW).write_bytes(b"half,a\nfile")
-        assert Actions(session).decide(order)["decided"] == 1
+        answer(session, Answer(step="1", action="drop", key="-".join(parts[:2]), was=0))
         assert "review.csv" in session.trouble
         assert Path(REVIEW).read_bytes() == (intact if fault == "locked" else b"half,a\nfile")
     Path(REVIEW).write_bytes(intact)
     with session.current():
         assert session.trouble is None
     assert on_file() == {review["id"][0]: "drop"}
+
+
+def test_a_large_review_is_written_in_a_pause_and_at_the_end(serve, on_file, monkeypatch):
+    monkeypatch.setattr("lnltk.auditing.server.session._LARGE_REVIEW", 100)
+    monkeypatch.setattr("lnltk.auditing.server.upkeep._LONG_PAUSE", 600)
+    server = serve()
+    row = server.call("queue", name="check")["rows"][0]
+    server.drop(row)
+    assert (on_disk(), on_file()) == ({row["id"]: "drop"}, {})
+    assert apply("t.csv", REVIEW, "fixed.csv")["dropped"] == 1
+    server.stop()
+    assert on_file() == {row["id"]: "drop"}

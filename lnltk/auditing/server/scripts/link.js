@@ -1,64 +1,42 @@
-// The page's line to the server: calls, the queue of unsaved decisions, and what it says of them.
+// Calls to the server. Each answer carries the store's present state, which every screen follows.
 
-export const $ = (selector) => document.querySelector(selector);
-export const all = (selector) => [...document.querySelectorAll(selector)];
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+import { $, audit, pause } from "./dom.js";
+
+const [BUSY_POLL_MS, IDLE_POLL_MS] = [250, 1000];
+const STOPPED = "The server does not answer. Start `lnltk review` again, and this tab will go on.";
+const REPLACED = "Another review has taken this tab's place. Open the address that it printed.";
+
 export const events = new EventTarget();
+export class Refusal extends Error {}
 export let state = null;
+export let isLinked = true;
 
-const RETRY_MS = 1000;
-const steps = []; // what Undo takes back, newest last
-let saving = Promise.resolve();
-let unsaved = 0;
+let isReplaced = false;
 let noticesSeen = 0;
-let isCutOff = false;
-
-class Refusal extends Error {}
 
 export async function call(name, asked = {}) {
-  let response;
-  try {
-    response = await fetch(name, { method: "POST", body: JSON.stringify(asked) });
-  } catch (error) {
-    throw cutOff("The server does not answer. Start `lnltk review` again, and open its new address.");
+  if (isReplaced) throw new Error(REPLACED);
+  const request = { method: "POST", body: JSON.stringify(asked) };
+  const response = await fetch(name, request).catch(() => null);
+  const answer = await response?.json().catch(() => null);
+  if (response?.status === 409 || response?.status === 422) throw new Refusal(answer?.error);
+  if (!response?.ok || !answer) {
+    isLinked = false;
+    isReplaced = response?.status === 403;
+    const failure = response && !response.ok && `The server failed (${response.status}).`;
+    showTrouble(isReplaced ? REPLACED : (answer?.error ?? (failure || STOPPED)));
+    throw new Error($("#trouble").textContent);
   }
-  const answer = await response.json().catch(() => ({ error: `The server failed (${response.status}).` }));
-  if (response.status === 409 || response.status === 422) throw new Refusal(answer.error);
-  if (!response.ok) throw cutOff(answer.error);
-  isCutOff = false;
-  showState(answer.state);
+  adopt(answer.state);
   return answer;
 }
 
-export const isLinked = () => !isCutOff;
-export const whenSaved = () => saving;
-
-// Deciding stops while nothing can be saved, so that no work piles up to be lost.
-// The line under the keys says so, or its last "Saved." would seem to answer this key.
-export function admitDecision() {
-  if (isCutOff && !unsaved) say(`Not saved. ${$("#trouble").textContent}`);
-  return !isCutOff;
-}
-
-// `done` hears once the decision is on disk, or was refused.
-export function decide(order, describe, done, undone) {
-  const step = { number: null, undone };
-  steps.push(step);
-  save(async () => {
-    const answer = await call("decide", order);
-    step.number = answer.step;
-    if (answer.refusals.length) notify(answer.refusals[0]);
-    return answer.decided ? `Saved. ${describe(answer)}` : "Nothing was decided.";
-  }, done);
-}
-
-export function undo() {
-  const step = steps.pop();
-  if (!step) return say("Nothing to undo.");
-  save(async () => {
-    const { undone } = await call("undo", { step: step.number ?? 0 });
-    return `Undone: ${counted(undone, "decision")}.`;
-  }, step.undone);
+// For what is only looked at. Gives null if it fails, and the page has then said why.
+export function fetchView(name, asked) {
+  return call(name, asked).catch((error) => {
+    if (error instanceof Refusal) notify(error.message);
+    return null;
+  });
 }
 
 export function notify(text) {
@@ -66,58 +44,31 @@ export function notify(text) {
   $("#notice").hidden = false;
 }
 
-function save(work, done) {
-  unsaved += 1;
-  say("Saving…");
-  saving = saving.then(async () => {
-    const said = await persistently(work);
-    unsaved -= 1;
-    if (!unsaved) say(said);
-    done();
-  });
-}
-
-async function persistently(work) {
-  for (;;) {
-    try {
-      return await work();
-    } catch (error) {
-      if (error instanceof Refusal) {
-        notify(error.message);
-        return "Not saved.";
-      }
-      say(`Not saved: ${counted(unsaved, "decision")}. Trying again…`);
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-    }
+export async function poll() {
+  while (!isReplaced) {
+    if (!document.hidden) await fetchView("state");
+    await pause(state?.isLearning && isLinked ? BUSY_POLL_MS : IDLE_POLL_MS);
   }
 }
 
-function say(text) {
-  for (const line of all(".saved")) line.textContent = text;
-}
-
-function cutOff(text) {
-  isCutOff = true;
-  showTrouble(text);
-  return new Error(text);
+function adopt(next) {
+  const [last, wasLinked] = [state, isLinked];
+  isLinked = true;
+  // Another source has other rows and classes.
+  if (next.audit !== audit) return location.reload();
+  if (last?.run === next.run && next.version < last.version) return;
+  state = next;
+  const safe = "Your decisions are safe, and go into the file once it can be written.";
+  showTrouble(next.trouble && `${next.trouble} ${safe}`);
+  if (next.notices.length > (last?.run === next.run ? noticesSeen : 0)) notify(next.notices.at(-1));
+  noticesSeen = next.notices.length;
+  document.body.classList.toggle("learning", next.isLearning);
+  if (last?.run !== next.run || last.version !== next.version || !wasLinked) {
+    events.dispatchEvent(new Event("change"));
+  }
 }
 
 function showTrouble(text) {
-  $("#trouble").textContent = text ?? "";
+  if ($("#trouble").textContent !== (text ?? "")) $("#trouble").textContent = text ?? "";
   $("#trouble").hidden = !text;
 }
-
-function showState(next) {
-  const last = state;
-  state = next;
-  // Another source has other classes.
-  if (last && last.source !== next.source && !unsaved) return location.reload();
-  if (last?.html !== next.html) $("#progress").innerHTML = next.html;
-  $("#learning").hidden = !next.isLearning;
-  showTrouble(next.trouble && `${next.trouble} Your decisions are safe, and go into the file once it can be written.`);
-  if (next.notices.length > noticesSeen) notify(next.notices.at(-1));
-  noticesSeen = next.notices.length;
-  if (last && last.fit !== next.fit) events.dispatchEvent(new Event("refit"));
-}
-
-addEventListener("beforeunload", (event) => unsaved && event.preventDefault());

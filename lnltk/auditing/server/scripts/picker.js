@@ -1,81 +1,103 @@
 // Choosing a class, or any number of tags, by typing part of a name.
 
-import { $ } from "./link.js";
+import { $, classes, element, isTags } from "./dom.js";
+import { closeDialog, openDialog } from "./input.js";
 
-export const classes = JSON.parse($("#classes").textContent);
-
-const MOST_SHOWN = 50;
 const dialog = $("#picker");
 const input = $("#picker input");
-const list = $("#choices");
 const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-const searched = classes.map((name) => ({ name, text: plain(name) }));
-const isForTags = "tags" in dialog.dataset;
-const SAVE = {};
-let ticked = [];
+const entries = classes.map((each, at) => ({ ...each, at, text: plain(each.name) }));
+let likely = [];
+let ticked = null; // for tags, once any has been changed
+let present = [];
 let found = [];
-let place = 0;
+let place = -1; // of the marked entry. None is marked until the person types or moves.
 let onPick = null;
 
-export const isPicking = () => dialog.open;
-
-export function pickClass(then, present) {
-  onPick = then;
-  ticked = isForTags ? classes.filter((name) => `|${present}|`.includes(`|${name}|`)) : [];
+// `then` is given the label as a list of names.
+export function pickClass(row, then) {
+  [likely, present, ticked, onPick] = [row.likely ?? [], row.present ?? [], null, then];
   input.value = "";
   search();
-  dialog.showModal();
+  openDialog(dialog, commands, input);
 }
+
+const commands = {
+  option: (at) => pick(Number(at)),
+  enter: () => (place < 0 ? saveTags() : pick(place)),
+  "save-tags": () => finish(ticked ?? present),
+  arrow(key) {
+    const move = { ArrowDown: 1, ArrowUp: -1 }[key];
+    if (!move) return false;
+    mark(Math.max(0, Math.min(place + move, found.length - 1)));
+  },
+};
 
 function search() {
   const typed = plain(input.value.trim());
   const words = typed.split(/\s+/);
-  const rank = ({ name, text }) => (text === typed || (!typed && ticked.includes(name)) ? 0 : text.startsWith(typed) ? 1 : 2);
-  const caption = ({ name }) => (name === undefined ? `Save: ${tags()}` : ticked.includes(name) ? `✓ ${name}` : name);
-  found = searched
+  const nearness = ({ text }) => (!typed || text === typed ? 0 : text.startsWith(typed) ? 1 : 2);
+  const likelihood = ({ at }) => (likely.includes(at) ? likely.indexOf(at) : likely.length);
+  found = entries
     .filter(({ text }) => words.every((word) => text.includes(word)))
-    .sort((first, second) => rank(first) - rank(second))
-    .slice(0, MOST_SHOWN);
-  if (isForTags && !typed) found.unshift(SAVE);
-  list.replaceChildren(
-    ...found.map((each, at) => {
-      const item = Object.assign(document.createElement("li"), { textContent: caption(each), id: `choice-${at}`, role: "option" });
-      item.addEventListener("click", () => pick(at));
-      return item;
-    }),
-  );
-  point(0);
+    .sort((a, b) => nearness(a) - nearness(b) || likelihood(a) - likelihood(b));
+  const options = document.createDocumentFragment();
+  for (const [at, entry] of found.entries()) options.append(option(entry, at));
+  $("#options").replaceChildren(options);
+  $("#options").hidden = !found.length;
+  $("#options").scrollTop = 0;
+  input.setAttribute("aria-expanded", found.length > 0);
+  const kind = isTags ? "tag" : "class";
+  $("#no-match").textContent = found.length ? "" : `No ${kind} matches “${input.value.trim()}”.`;
+  const chips = isTags ? (ticked ?? present) : [];
+  $("#ticked").replaceChildren(...chips.map((name) => element("bdi", { className: "tag" }, name)));
+  mark(typed && found.length ? 0 : -1);
 }
 
-function point(at) {
-  place = Math.max(0, Math.min(at, found.length - 1));
-  [...list.children].forEach((item, each) => (item.ariaSelected = each === place));
-  list.children[place]?.scrollIntoView({ block: "nearest" });
-  input.setAttribute("aria-activedescendant", `choice-${place}`);
+function option({ name, description }, at) {
+  const made = element(
+    "div",
+    { id: `option-${at}` },
+    element("bdi", {}, name),
+    description && element("small", { dir: "auto" }, description),
+  );
+  made.setAttribute("role", "option");
+  made.setAttribute("aria-selected", isTags && (ticked ?? present).includes(name));
+  Object.assign(made.dataset, { command: "option", value: at });
+  return made;
+}
+
+function mark(at) {
+  place = at;
+  $("#options .marked")?.classList.remove("marked");
+  const marked = $(`#option-${at}`);
+  marked?.classList.add("marked");
+  marked?.scrollIntoView({ block: "nearest" });
+  if (marked) input.setAttribute("aria-activedescendant", marked.id);
+  else input.removeAttribute("aria-activedescendant");
 }
 
 function pick(at) {
-  if (!found[at]) return;
-  const { name } = found[at];
-  if (!isForTags || found[at] === SAVE) {
-    dialog.close();
-    return onPick(name ?? tags());
-  }
-  ticked = classes.filter((each) => ticked.includes(each) !== (each === name));
+  const name = found[at]?.name;
+  if (name === undefined) return;
+  if (!isTags) return finish([name]);
+  const before = ticked ?? present;
+  ticked = classes
+    .map((each) => each.name)
+    .filter((each) => before.includes(each) !== (each === name));
+  const scrolled = input.value ? 0 : $("#options").scrollTop;
   input.value = "";
-  input.focus();
   search();
+  $("#options").scrollTop = scrolled;
 }
 
-const tags = () => ticked.join("|") || "(none)";
+function saveTags() {
+  if (ticked && !input.value.trim()) finish(ticked);
+}
+
+function finish(label) {
+  closeDialog(dialog);
+  onPick(label);
+}
 
 input.addEventListener("input", search);
-input.addEventListener("keydown", (event) => {
-  const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (event.isComposing || (!move && event.key !== "Enter")) return;
-  event.preventDefault();
-  event.stopPropagation();
-  if (move) point(place + move);
-  else pick(place);
-});
-dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
