@@ -15,11 +15,12 @@ from scipy.special import expit, gammaln, logsumexp, softmax
 from lnltk.artifacts.annotation import Annotation, Kind
 from lnltk.artifacts.inputs import RowInputs
 from lnltk.posterior.config import LEAST_SIGNAL
+from lnltk.posterior.disagreements import with_plain_disagreements
 from lnltk.posterior.result import Posterior
 from lnltk.posterior.ruling import Ruling, claims
 
 # The stacker is left to itself if it has this many rows, and this many of each class.
-ENOUGH_ROWS, ENOUGH_CLASS_ROWS = 300, 20
+ENOUGH_ROWS, ENOUGH_CLASS_ROWS = 100, 20
 SHARPNESS = {1.5: 0.15, 1.0: 0.5, 0.7: 0.2, 0.45: 0.1, 0.25: 0.05}  # with its prior probability
 NOISE_RATES = np.geomspace(0.005, 0.5, 20)  # all equally likely
 
@@ -63,64 +64,90 @@ class _Fit:
 
 def with_supplied(posterior: Posterior, inputs: RowInputs, annotation: Annotation) -> Posterior:
     """The posterior, with labels judged by any supplied model where the stacker could not."""
-    class_count = annotation.class_count
-    if inputs.probs is None or len(annotation) * class_count > _MOST_CELLS:
+    if inputs.probs is None:
         return posterior
     supplied = inputs.probs[inputs.rows[-len(annotation) :]]
     rows = np.flatnonzero((annotation.kinds == Kind.LABEL) & ~np.isnan(supplied).any(1))
-    if not 0 < len(rows) < max(ENOUGH_ROWS, ENOUGH_CLASS_ROWS * class_count):
+    labels, class_count = annotation.labels()[rows], annotation.class_count
+    sizes = np.bincount(labels, minlength=class_count)
+    confirmed = np.bincount(labels, supplied.argmax(1)[rows] == labels, class_count)
+    is_unknown = (sizes >= _ERASED_ROWS) & (confirmed < _ERASED_SHARE * sizes)
+    is_open = ~is_unknown[labels] & (posterior.off_topic.cpu().numpy()[rows] <= 0.5)
+    if not is_open.any():
         return posterior
-    supplied, labels = supplied[rows].astype(np.float64), annotation.labels()[rows]
-    fit = _Fit.of(supplied, labels)
-    if not _is_good(fit, supplied, labels):
+    is_few = len(rows) < max(ENOUGH_ROWS, ENOUGH_CLASS_ROWS * class_count)
+    if is_few and len(rows) * class_count <= _MOST_CELLS:
+        posterior = _read_directly(posterior, annotation, supplied, rows, is_open)
+    if not posterior.trustworthy:
         return posterior
+    is_open &= ~posterior.too_few.cpu().numpy()[labels]
+    probs, rows, labels = posterior.probs.cpu().numpy(), rows[is_open], labels[is_open]
+    raised = with_plain_disagreements(probs[rows], supplied[rows], labels) if len(rows) else None
+    if raised is None:
+        return posterior
+    probs = probs.copy()
+    probs[rows] = raised
+    return _with_probs(posterior, annotation, probs)
 
-    probs, evidence, too_few, transition, off_topic = (
+
+def _read_directly(
+    posterior: Posterior,
+    annotation: Annotation,
+    supplied: np.ndarray,
+    rows: np.ndarray,
+    is_open: np.ndarray,
+) -> Posterior:
+    """`rows` have a single label and probabilities, and those that are `is_open` may change."""
+    labels, class_count = annotation.labels()[rows], annotation.class_count
+    fit = _Fit.of(supplied[rows].astype(np.float64), labels)
+    if not _is_good(fit, labels):
+        return posterior
+    probs, evidence, too_few, transition = (
         getattr(posterior, name).cpu().numpy().copy()
-        for name in ("probs", "evidence", "too_few", "transition", "off_topic")
+        for name in ("probs", "evidence", "too_few", "transition")
     )
     evidence, share = np.exp(evidence.astype(np.float32)), 1.0
+    is_blank = annotation.kinds == Kind.BLANK
     if posterior.trustworthy:
         # The stacker has fitted many parameters to these labels, so it has to be clearly better.
         by_stacker = np.log((evidence[rows] * transition.T[labels]).sum(1) + 1e-30).sum()
         share = float(expit(fit.log_likelihood - by_stacker + LEAST_SIGNAL + class_count / 2))
-    sizes = np.bincount(labels, minlength=class_count)
-    confirmed = np.bincount(labels, supplied.argmax(1) == labels, class_count)
-    is_unknown = (sizes >= _ERASED_ROWS) & (confirmed < _ERASED_SHARE * sizes)
-    shares = np.where(too_few[labels], 1.0, share) * ~is_unknown[labels] * (off_topic[rows] <= 0.5)
-    probs[rows] += shares[:, None] * (fit.probs - probs[rows])
-    evidence[rows] += shares[:, None] * (fit.evidence - evidence[rows])
+    else:
+        blanks = is_blank & ~np.isnan(supplied).any(1)
+        probs[blanks] = evidence[blanks] = supplied[blanks]
+    shares = (np.where(too_few[labels], 1.0, share) * is_open)[:, None]
+    probs[rows] += shares * (fit.probs - probs[rows])
+    evidence[rows] += shares * (fit.evidence - evidence[rows])
     rate, is_own = fit.noise_rate, np.eye(class_count, dtype=bool)
     transition += share * (np.where(is_own, 1 - rate, rate / (class_count - 1)) - transition)
-
-    claimed, is_blank = claims(annotation), annotation.kinds == Kind.BLANK
-    if not posterior.trustworthy:
-        blanks = inputs.probs[inputs.rows[-len(annotation) :][is_blank]]
-        probs[is_blank] = evidence[is_blank] = np.where(np.isnan(blanks), probs[is_blank], blanks)
-    ruling, predicted = Ruling.of(probs, claimed), evidence.argmax(1)
-    changed = vars(ruling) | {
-        "probs": probs,
-        "predicted": predicted,
-        "evidence": np.log(evidence.clip(min=1e-30)).astype(np.float16),
-        "transition": transition,
-        "too_few": too_few & (len(rows) < (~is_blank).sum()),
-    }
-    tensors: dict[str, Any] = {
-        name: torch.from_numpy(each).to(posterior.probs.device) for name, each in changed.items()
-    }
-    is_counted = ~is_blank & (off_topic <= 0.5)
-    return replace(
-        posterior,
-        trustworthy=True,
-        noise_rate=float(ruling.p_wrong[is_counted].sum()) / max(int(is_counted.sum()), 1),
-        agreement=float(claimed[~is_blank, predicted[~is_blank]].mean()),
-        **tensors,
+    predicted = evidence.argmax(1)
+    agreement = float(claims(annotation)[~is_blank, predicted[~is_blank]].mean())
+    return _with_probs(
+        replace(posterior, trustworthy=True, agreement=agreement),
+        annotation,
+        probs,
+        predicted=predicted,
+        evidence=np.log(evidence.clip(min=1e-30)).astype(np.float16),
+        transition=transition,
+        too_few=too_few & (len(rows) < (~is_blank).sum()),
     )
 
 
-def _is_good(fit: _Fit, supplied: np.ndarray, labels: np.ndarray) -> bool:
+def _with_probs(
+    posterior: Posterior, annotation: Annotation, probs: np.ndarray, **others: np.ndarray
+) -> Posterior:
+    ruling = Ruling.of(probs, claims(annotation))
+    tensors: dict[str, Any] = {
+        name: torch.from_numpy(each).to(posterior.probs.device)
+        for name, each in (vars(ruling) | others | {"probs": probs}).items()
+    }
+    is_counted = (annotation.kinds != Kind.BLANK) & (posterior.off_topic.cpu().numpy() <= 0.5)
+    return replace(posterior, noise_rate=float(ruling.p_wrong[is_counted].mean()), **tensors)
+
+
+def _is_good(fit: _Fit, labels: np.ndarray) -> bool:
     """Whether the model commits itself, and explains the labels better than their frequencies."""
-    rows, class_count = supplied.shape
+    rows, class_count = fit.probs.shape
     # The Dirichlet-multinomial likelihood, under a uniform prior on the frequencies.
     by_frequency = gammaln(np.bincount(labels) + 1).sum()
     by_frequency += gammaln(class_count) - gammaln(rows + class_count)

@@ -170,3 +170,16 @@ def test_predict_writes_what_probs_reads(lnltk):
     for options in ({"id": "id"}, {}):
         result = audit("t.csv", probs="p.csv", **options)
         np.testing.assert_allclose(result._unchecked.embedded.probs, written, atol=1e-6)
+
+
+def test_plain_disagreements_count_once_the_models_own_mistakes_cannot_explain_them():
+    rng, rows = np.random.default_rng(0), np.arange(260)
+    predicted = rng.integers(10, size=260)
+    runner_up = (predicted + 1) % 10
+    probs = np.full((260, 10), 1e-4)
+    probs[rows, runner_up] = rng.uniform(0.02, 0.045, 260)
+    probs[rows, predicted] = 1 - probs.sum(1)
+    for count, least, most in ((10, 0, 0), (63, 55, 63)):
+        labels = np.where(rows < count, runner_up, predicted)
+        flagged = audit(y=labels, probs=probs).flagged
+        assert least <= flagged[:count].sum() <= most and not flagged[count:].any()
