@@ -271,6 +271,7 @@ def test_only_commands_with_a_batch_size_advise_a_smaller_one(lnltk, source, mon
     lnltk("ingest t.csv -o data.h5")
     lnltk(f"{TRAIN} -o model.h5")
     monkeypatch.setattr(torch.nn.Linear, "forward", lambda *_: torch.empty(2**58))
+    monkeypatch.setattr("lnltk.deploy.head.DenseHead.__call__", lambda *_: np.empty(2**58))
     for command in (f"{TRAIN} -o other.h5", "predict model.h5 t.csv -o p.csv", AUDIT):
         said = lnltk(command, status=1).err
         assert "Out of memory" in said

@@ -30,6 +30,14 @@ def calibrated(checkpoint: Checkpoint, dataset: Dataset, accuracy: float) -> Che
     return replace(checkpoint, calibration={"accuracy": accuracy, "temperature": temperature})
 
 
+def within_reach(expected: float, measured: float, low: float, high: float) -> float:
+    """The expected accuracy, moved to within a standard error of what checks measured.
+
+    `low` and `high` are a 95% interval. The expectation is the steadier, but may be biased.
+    """
+    return float(np.clip(expected, (measured + low) / 2, (measured + high) / 2))
+
+
 def softmax(logits: np.ndarray) -> np.ndarray:
     weights = np.exp(logits - logits.max(axis=1, keepdims=True))
     return weights / weights.sum(axis=1, keepdims=True)

@@ -1,6 +1,7 @@
 """A sentence-transformers model as a tokenizer, and a torch module from token ids to embeddings."""
 
 import copy
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -66,7 +67,7 @@ def split_model(model: Any, prefix: str) -> tuple[Windows, TextNetwork] | None:
 
 def convertible(windows: Windows, network: TextNetwork) -> Original:
     """Random tokens show the sizes of the network's channels as well as a text does."""
-    rng, size = np.random.default_rng(0), windows.tokenizer.get_vocab_size()
+    rng, size = np.random.default_rng(0), network.transformer.get_input_embeddings().num_embeddings
     lengths = np.minimum([24] * 11 + [16], windows.width)
     drawn = [
         np.r_[windows.before, rng.integers(size, size=each), windows.after] for each in lengths
@@ -80,13 +81,16 @@ def convertible(windows: Windows, network: TextNetwork) -> Original:
 
 
 def _windows(model: Any, prefix: str) -> Windows:
-    tokenizer = copy.deepcopy(model.tokenizer.backend_tokenizer)
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    marked = tokenizer.encode("a")
-    own = [place for place, sequence in enumerate(marked.sequence_ids) if sequence is not None]
+    from tokenizers import Tokenizer  # comes with the `text` extra
+
+    def tokens(text: str, is_marked: bool = False) -> list[int]:
+        return list(model.tokenizer(text, add_special_tokens=is_marked)["input_ids"])
+
+    marked, own = tokens("a", is_marked=True), tokens("a")
+    start = marked.index(own[0])
     prompt = (model.prompts.get(model.default_prompt_name) or "") + prefix
-    before = marked.ids[: own[0]] + tokenizer.encode(prompt.rstrip(), add_special_tokens=False).ids
-    after = marked.ids[own[-1] + 1 :]
+    before, after = marked[:start] + tokens(prompt.rstrip()), marked[start + len(own) :]
+    stored = json.loads(model.tokenizer.backend_tokenizer.to_str())
+    tokenizer = Tokenizer.from_str(json.dumps(stored | {"padding": None, "truncation": None}))
     width = min(model.max_seq_length, 2**20) - len(before) - len(after)
     return Windows(tokenizer, before, after, model.tokenizer.pad_token_id or 0, width, 1)

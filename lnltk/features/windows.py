@@ -1,7 +1,8 @@
 """Texts as windows of tokens that fit an encoder, and the windows' embeddings as one a text."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -33,7 +34,8 @@ class Windows:
     most: int
 
     def to_tree(self) -> dict[str, Any]:
-        return vars(self) | {"tokenizer": self.tokenizer.to_str()}
+        own = {each.name: getattr(self, each.name) for each in fields(self)}
+        return own | {"tokenizer": self.tokenizer.to_str()}
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> Self:
@@ -46,12 +48,20 @@ class Windows:
         windows: list[np.ndarray] = []
         counts = []
         for group in _groups(texts):
-            for encoding in self.tokenizer.encode_batch_fast(group, add_special_tokens=False):
+            for encoding in self._encode(group, add_special_tokens=False):
                 ids = encoding.ids
                 parts = spans(len(ids), self.width, self.most)
                 windows += [np.array(self.before + ids[each] + self.after, "i4") for each in parts]
                 counts.append(len(parts))
         return windows, np.array(counts)
+
+    @cached_property
+    def _encode(self) -> Any:
+        """From its version 1, the library encodes only with a compiled tokenizer."""
+        tokenizer: Any = self.tokenizer
+        if hasattr(tokenizer, "compile"):
+            return tokenizer.compile().encode_batch
+        return tokenizer.encode_batch_fast
 
     def pad(self, windows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """(B, T) token ids, and the (B, T) mask that is 0 on padding."""

@@ -1,6 +1,6 @@
 """The audit's model, on frozen or fine-tuned features, with its accuracy."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from lnltk.artifacts.details import PosteriorDetails
 from lnltk.auditing.model.accuracy import ModelAccuracy
 from lnltk.auditing.model.cross_fitting import CrossFit
 from lnltk.auditing.model.tuning_rows import is_lower
-from lnltk.deploy.calibration import calibrated
+from lnltk.deploy.calibration import calibrated, within_reach
 
 if TYPE_CHECKING:
     from lnltk.auditing.model.fine_tuning import TunedEncoder
@@ -51,7 +51,11 @@ class TrainedModel:
     def checkpoint(self) -> Checkpoint | None:
         unchecked, embedded = self.fit.unchecked, self.embedded
         if embedded is unchecked.embedded:
-            return unchecked.model(self.mask)
+            model = unchecked.model(self.mask)
+            if model is None or model.calibration is None or self.accuracy is None:
+                return model
+            expected = within_reach(model.calibration["accuracy"], *astuple(self.accuracy.overall))
+            return calibrated(model, embedded, expected)
         model = unchecked.model(replace(self.mask, training_hash=embedded.training_hash), embedded)
         if model is None or model.calibration is None or self.encoder is None:
             return model
