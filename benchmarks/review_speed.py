@@ -95,6 +95,7 @@ def page_times(folder: Path, presses: int) -> dict[str, float]:
                 "next row: worst ms": float(max(shown)),
                 "presses while it was learning": learning,
                 "saved: median ms": float(np.median(saved)),
+                "saved: worst ms": float(max(saved)),
             } | grid_times(page)
         finally:
             server.terminate()

@@ -79,7 +79,7 @@ class ReviewedAudit:
 
     @cached_property
     def verdict(self) -> Verdict:
-        return Verdict.of(self.training, self.summary)
+        return Verdict.of(self.training, self.summary, self.store.state)
 
     def _model_figures(self) -> dict[str, Any]:
         unchecked, accuracy = self.unchecked, self.accuracy

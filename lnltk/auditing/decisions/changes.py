@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 
@@ -28,11 +29,12 @@ _REMEDY = (
 def decided_changes(store: DecisionStore) -> Changes:
     """A row whose label already is what a decision means is listed too."""
     names, changes = store.review.names, Changes()
+    current = cache(names.current)  # a sweep may have very many rows
     for row, decision in store.state.decisions.items():
         if decision.action is Action.DROP:
             changes[row] = None
         elif decision.action.names_class and names.is_answer(decision.meant):
-            changes[row] = names.current(decision.meant)
+            changes[row] = current(decision.meant)
     return changes
 
 

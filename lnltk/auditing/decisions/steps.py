@@ -1,6 +1,6 @@
 """The history of the review page: each step that a person took there, and taking one back."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from lnltk.auditing.decisions.column import ColumnReview
@@ -29,24 +29,28 @@ def decision_of(review: ColumnReview, step: Step, key: int) -> Decision | None:
     return _as_of(review, key, step.revisions[key])
 
 
-def standing_keys(review: ColumnReview, step: Step) -> list[int]:
-    """Those of the step's rows that have not been decided again since, here or elsewhere."""
-    if step.is_undone:
-        return []
-    later = _overlapping(review.steps[review.steps.index(step) + 1 :], step)
-    taken = {key for each in later if not each.is_undone for key in each.revisions}
-    return [
-        key
-        for key in step.revisions
-        if key not in taken and _is_same(decision_of(review, step, key), review.entry(key).decision)
-    ]
+def standing_keys(review: ColumnReview) -> dict[Step, list[int]]:
+    """For each step, newest first, its rows that have not been decided again here or elsewhere."""
+    standing, taken = dict[Step, list[int]](), set[int]()
+    for step in reversed(review.steps):
+        standing[step] = [
+            key
+            for key, revision in ({} if step.is_undone else step.revisions).items()
+            if key not in taken and _is_as_it_was(review, key, revision)
+        ]
+        taken.update(() if step.is_undone or step.is_skip else step.revisions)
+    return standing
 
 
 def take_back(store: DecisionStore, step: Step) -> list[int]:
     """Give the step's standing rows the decisions that they had before. Return their positions."""
     review = store.review
-    place, keys = review.steps.index(step), standing_keys(review, step)
-    earlier = _overlapping(reversed(review.steps[:place]), step)
+    place, keys = review.steps.index(step), standing_keys(review)[step]
+    earlier = [
+        each
+        for each in reversed(review.steps[:place])
+        if not each.is_skip and not step.revisions.keys().isdisjoint(each.revisions.keys())
+    ]
     for key in [] if step.is_skip else keys:
         before = _as_of(review, key, step.revisions[key] - 1)
         # An earlier step that has been taken back meanwhile must not return.
@@ -61,11 +65,9 @@ def take_back(store: DecisionStore, step: Step) -> list[int]:
     return store.rows.positions(keys)
 
 
-def _overlapping(steps: Iterable[Step], step: Step) -> list[Step]:
-    keys = step.revisions.keys()
-    return [
-        each for each in steps if not each.is_skip and not keys.isdisjoint(each.revisions.keys())
-    ]
+def _is_as_it_was(review: ColumnReview, key: int, revision: int) -> bool:
+    latest = review.entry(key)
+    return latest.revision == revision or _is_same(latest.decision, _as_of(review, key, revision))
 
 
 def _as_of(review: ColumnReview, key: int, revision: int) -> Decision | None:

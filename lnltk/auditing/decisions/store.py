@@ -43,6 +43,11 @@ class DecisionStore:
     def review(self) -> ColumnReview:
         return self.reviews[self.current]
 
+    @property
+    def audit_name(self) -> str:
+        """Changes with the source's content, and with the label column that is audited."""
+        return f"{self.rows.content_hash} {self.review.tags[-1]}"
+
     def copy(self) -> Self:
         return replace(self, reviews=[each.copy() for each in self.reviews])
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from lnltk.artifacts import UNKNOWN, Annotation, Dataset, Kind, Mask
 from lnltk.artifacts.details import PosteriorDetails
+from lnltk.auditing.decisions.decision import ReviewState
 from lnltk.auditing.findings.suggestions import WORTH_A_LOOK, Suggestions
 from lnltk.labels.tag_sets import joined_tags
 from lnltk.posterior.ruling import claims
@@ -154,6 +155,12 @@ class Assessment:
         pairs = np.unique((groups * width + self.labels)[labelled])
         distinct_labels = np.bincount(pairs // width, minlength=len(self.duplicates.firsts))
         return labelled & (distinct_labels[groups] > 1)
+
+    def open_flags(self, state: ReviewState) -> np.ndarray:
+        """Whether a row is flagged, and has no decision yet."""
+        is_decided = np.zeros(len(self.dataset.ids), bool)
+        is_decided[list(state.decisions)] = True
+        return self.flagged & ~is_decided[self.dataset.train_rows]
 
     def suggestion_phrases(self, is_asked: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For `reason`: some of the asked rows, and a phrase for each of those."""

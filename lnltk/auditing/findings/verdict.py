@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from lnltk.artifacts import Dataset, Kind
+from lnltk.auditing.decisions.decision import ReviewState
 from lnltk.auditing.findings.assessment import Assessment, TagAssessment
 from lnltk.sources.column_roles import Role
 from lnltk.sources.findings import counted, some
@@ -36,11 +37,12 @@ class Verdict:
     details: list[str]
 
     @classmethod
-    def of(cls, assessment: Assessment, summary: Mapping[str, Any]) -> Self:
+    def of(cls, assessment: Assessment, summary: Mapping[str, Any], state: ReviewState) -> Self:
+        undecided = int(assessment.open_flags(state).sum())
         details = [
             *_several_labels(assessment),
             *_target_leakage(assessment),
-            *_checks(assessment, summary),
+            *_checks(assessment, undecided),
             *_model(assessment, summary),
             *_evidence(assessment, summary),
             *_related_rows(assessment),
@@ -53,10 +55,10 @@ class Verdict:
         is_hidden = not summary["flagged"] and assessment.details.flagged_without
         if is_hidden or not assessment.trustworthy:
             outcome = Outcome.UNKNOWN
-        return cls(outcome, headline(assessment), details)
+        return cls(outcome, headline(assessment, undecided), details)
 
 
-def headline(assessment: Assessment) -> str:
+def headline(assessment: Assessment, undecided: int) -> str:
     """One sentence: what is known about the noise rate, and what to do next."""
     labelled = counted(int((assessment.annotation.kinds != Kind.BLANK).sum()), assessment.noun)
     measured, rate, flagged = assessment.measured, assessment.noise_rate, assessment.flagged.sum()
@@ -87,7 +89,8 @@ def headline(assessment: Assessment) -> str:
     if not assessment.trustworthy:
         return f"These labels cannot be judged from the data, so {unknown}"
     if flagged:
-        return f"{flagged:,} of {labelled} look{'s' * int(flagged == 1)} wrong, but {unknown}"
+        left = f" ({undecided:,} of them undecided)" * int(undecided < flagged)
+        return f"{flagged:,} of {labelled} look{'s' * int(flagged == 1)} wrong{left}, but {unknown}"
     if assessment.details.flagged_without:
         return f"A column may hide errors among the {labelled}, and {unknown}"
     if len(assessment.labels) == 1:
@@ -103,7 +106,7 @@ def with_interval(share: "Interval") -> str:
     return f"{percent(share.estimate)} ({percent(share.low)} to {percent(share.high)})"
 
 
-def advice(measured: "Measured") -> str:
+def advice(measured: "Measured", unchecked: int) -> str:
     """What more checking would bring."""
     last = f"The last {counted(measured.last_draws, 'check')}"
     if is_worth_more(measured):
@@ -113,7 +116,7 @@ def advice(measured: "Measured") -> str:
         )
     return (
         f"{last} put few more labels right, so further checks would mostly narrow the interval. "
-        f"Halving it takes about {3 * measured.draws:,} more."
+        f"Halving it takes about {min(3 * measured.draws, unchecked):,} more."
     )
 
 
@@ -148,7 +151,7 @@ def _target_leakage(assessment: Assessment) -> Iterator[str]:
     )
 
 
-def _checks(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]:
+def _checks(assessment: Assessment, undecided: int) -> Iterator[str]:
     if (measured := assessment.measured) is None:
         yield (
             "A mistake that is made consistently, as by a language model or a rule, looks right in "
@@ -157,8 +160,8 @@ def _checks(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]
     if assessment.checked.any():
         found = int((assessment.checked & assessment.flagged).sum())
         yield (
-            f"Wrong labels that your checks have found: {found:,}. Unchecked rows that are "
-            f"flagged: {summary['flagged'] - found:,}."
+            f"Wrong labels that your checks have found: {found:,}. Undecided rows that are "
+            f"flagged: {undecided:,}."
         )
     if measured is None:
         return
@@ -176,8 +179,15 @@ def _checks(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]
         )
     rate = assessment.noise_rate
     is_answered = measured.passed + measured.dropped <= measured.draws / 10
-    if rate and is_answered and not measured.unmeasured and rate.high > rate.low + 1e-9:
-        yield advice(measured)
+    unchecked = int((~np.isnan(assessment.p_wrong) & ~assessment.checked).sum()) - measured.dropped
+    if (
+        rate
+        and is_answered
+        and unchecked > 0
+        and not measured.unmeasured
+        and rate.high > rate.low + 1e-9
+    ):
+        yield advice(measured, unchecked)
 
 
 def _evidence(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]:

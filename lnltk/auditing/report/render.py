@@ -37,7 +37,7 @@ def report_of(
     return render(
         "page.html",
         source=PurePath(dataset.name).name or dataset.name,
-        verdict=Verdict.of(training, summary),
+        verdict=Verdict.of(training, summary, state),
         summary=summary,
         tally=Tally.of(training, store),
         noise_rate=training.noise_rate,

@@ -9,7 +9,6 @@ from lnltk.artifacts import UNKNOWN, Kind, Split
 from lnltk.auditing.decisions.decision import ReviewState
 from lnltk.auditing.findings.assessment import Assessment, TagAssessment
 from lnltk.auditing.report.cards import card, plain_card
-from lnltk.auditing.report.tally import open_flags
 from lnltk.auditing.rows import AuditedRows
 
 if TYPE_CHECKING:
@@ -62,7 +61,7 @@ class TagNoise:
 
 def suspects(assessment: Assessment, state: ReviewState) -> Shortlist:
     """The flagged rows that are still to be decided."""
-    rows = assessment.order[open_flags(assessment, state)[assessment.order]]
+    rows = assessment.order[assessment.open_flags(state)[assessment.order]]
     return Shortlist([card(assessment, row) for row in rows[:_SUSPECTS]], len(rows))
 
 

@@ -4,10 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from lnltk.auditing.decisions.changes import decided_changes
-from lnltk.auditing.decisions.decision import ReviewState
 from lnltk.auditing.decisions.store import DecisionStore
 from lnltk.auditing.findings.assessment import Assessment
 
@@ -24,22 +21,24 @@ class Tally:
 
     @classmethod
     def of(cls, training: Assessment, store: DecisionStore) -> Self:
-        names, relabelled, dropped, problems = store.review.names, Pairs(), 0, []
-        for row, label in decided_changes(store).items():
+        names, changes, labels = (
+            store.review.names,
+            decided_changes(store),
+            store.review.pool.labels,
+        )
+        relabelled, dropped, problems = Pairs(), 0, []
+        pairs = Counter(zip(labels.places[list(changes)].tolist(), changes.values(), strict=True))
+        for (old, new), rows in pairs.items():
             try:
-                names.refuse_new(label or ())
+                names.refuse_new(new or ())
             except ValueError as problem:
-                problems.append(f"id {store.rows.present.ids[row]}: {problem}")
+                first = next(row for row, label in changes.items() if label == new)
+                problems.append(f"id {store.rows.present.ids[first]}: {problem}")
                 continue
-            dropped += label is None
-            if label is not None and label != store.label(row):
-                relabelled[names.spell(store.label(row)), names.spell(label)] += 1
-        flags = int(open_flags(training, store.state).sum())
-        return cls(len(store.state.decisions), relabelled, dropped, problems, flags)
-
-
-def open_flags(assessment: Assessment, state: ReviewState) -> np.ndarray:
-    """For each of the assessment's rows, whether it is flagged and has no decision."""
-    is_decided = np.zeros(len(assessment.dataset.ids), bool)
-    is_decided[list(state.decisions)] = True
-    return assessment.flagged & ~is_decided[assessment.dataset.train_rows]
+            dropped += rows * (new is None)
+            if new is not None and new != labels.distinct[old]:
+                relabelled[names.spell(labels.distinct[old]), names.spell(new)] += rows
+        flags = int(training.open_flags(store.state).sum())
+        return cls(
+            len(store.state.decisions), relabelled, dropped, list(dict.fromkeys(problems)), flags
+        )

@@ -20,6 +20,7 @@ class Named(BaseModel):
 
 
 class Answer(Named):
+    audit: str | None = None  # in which the person saw the row
     key: str
     was: int  # the revision of the row's decision that the person saw
     action: Literal["keep", "accept", "relabel", "drop", "skip"]
@@ -32,8 +33,8 @@ def answer(session: ReviewSession, given: Answer) -> dict[str, Any]:
         if steps.find_step(session.store.review, given.step):
             return {}
         store, row = session.store.copy(), fit.audit.row_of(given.key)
-        if row is None:
-            raise InputError("This row has changed in a newer audit, so it was not decided.")
+        if row is None or given.audit not in (None, store.audit_name):
+            raise InputError("A newer audit has other rows or labels, so that was not decided.")
         if row in store.state.examined and store.state.revisions[row] != given.was:
             name, earlier = store.rows.present.ids[row], store.state.decisions[row]
             raise InputError(f"Row {name} was decided elsewhere ({earlier}), which stands.")

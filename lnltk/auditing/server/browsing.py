@@ -81,7 +81,7 @@ def _by_what_is_known(fit: Fit, store: DecisionStore, wanted: Filter) -> np.ndar
             is_listed = audited.is_held_out.copy()
     if wanted.step:
         step = find_step(store.review, wanted.step)
-        rows = store.rows.positions(standing_keys(store.review, step)) if step else []
+        rows = store.rows.positions(standing_keys(store.review)[step]) if step else []
         is_listed &= fit.marking(row for row in rows if row >= 0)
     if wanted.label:
         is_listed &= _having(audited.source.labels, wanted.label, wanted, store)

@@ -55,6 +55,7 @@ def figures(fit: Fit, store: DecisionStore, upkeep: Upkeep, batch: int) -> dict[
         "is_done": not is_open.any(),
         "measured": measured,
         "rate": rate,
+        "earlier_rate": training.earlier_noise_rate if measured else None,
         "is_worth_more": measured is not None and is_worth_more(measured),
         "series": upkeep.estimates.series(fit) if rate else {},
     }

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from lnltk.auditing import folder as names
 from lnltk.auditing.apply import apply
 from lnltk.auditing.decisions.store import DecisionStore
-from lnltk.auditing.report.tally import Pairs, Tally, open_flags
+from lnltk.auditing.report.tally import Pairs, Tally
 from lnltk.auditing.report.templates import render
 from lnltk.auditing.server.fit import Fit
 from lnltk.auditing.server.renewal import Renewal
@@ -92,7 +92,7 @@ class Finishing:
 
 def _accepted(fit: Fit, store: DecisionStore) -> Pairs:
     """What accepting the flags would change."""
-    rows = fit.training.dataset.train_rows[open_flags(fit.training, store.state)]
+    rows = fit.training.dataset.train_rows[fit.training.open_flags(store.state)]
     names, labels, offers, pairs = store.review.names, store.review.pool.labels, fit.offers, Pairs()
     width = len(offers.distinct)
     codes = labels.places[rows].astype(np.int64) * width + offers.places[rows]

@@ -1,6 +1,7 @@
 """The decisions so far, newest first: the page's steps, and then what was decided elsewhere."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from lnltk.auditing.decisions import steps
@@ -32,7 +33,7 @@ class Item:
 
 def item_of(fit: Fit, store: DecisionStore, step: Step) -> Item:
     review, (first, *others) = store.review, step.revisions
-    (row,), standing = store.rows.positions([first]), len(steps.standing_keys(review, step))
+    (row,), standing = store.rows.positions([first]), len(_standing(store)[step])
     decision = steps.decision_of(review, step, first)
     is_sweep = decision is not None and decision.is_sweep
     made = (
@@ -61,17 +62,19 @@ def history_page(fit: Fit, store: DecisionStore, number: int) -> tuple[list[Item
 
 def undoable(store: DecisionStore) -> list[Step]:
     """The latest steps that Undo can take back, newest first."""
-    review = store.review
-    standing = (each for each in reversed(review.steps) if steps.standing_keys(review, each))
-    return list(islice(standing, _UNDOABLE))
+    return list(islice((step for step, keys in _standing(store).items() if keys), _UNDOABLE))
+
+
+@lru_cache(maxsize=1)
+def _standing(store: DecisionStore) -> dict[Step, list[int]]:
+    return steps.standing_keys(store.review)
 
 
 def _decided_elsewhere(store: DecisionStore) -> list[int]:
-    review, made_here = store.review, set()
-    for step in (each for each in review.steps if not each.is_undone and not each.is_skip):
-        made_here.update(store.rows.positions(steps.standing_keys(review, step)))
+    made = (key for step, keys in _standing(store).items() if not step.is_skip for key in keys)
+    made_here = store.rows.positions(made)
     decisions = store.state.decisions
-    return sorted(decisions.keys() - made_here, key=lambda row: (decisions[row].is_sweep, row))
+    return sorted(decisions.keys() - set(made_here), key=lambda row: (decisions[row].is_sweep, row))
 
 
 def _row(fit: Fit, row: int) -> tuple[int, str, Card | None]:

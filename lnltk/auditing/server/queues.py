@@ -19,7 +19,6 @@ class Batch:
     number: int  # counts from 1
     done: int
     size: int
-    is_last: bool  # no row is left to draw after it
 
     @classmethod
     def of(cls, store: DecisionStore, size: int) -> "Batch":
@@ -28,9 +27,9 @@ class Batch:
         waiting = len(state.pending)
         finished, done = divmod(answered, size or answered + waiting or 1)
         if not waiting and not done and finished:
-            return cls(answered, finished, size or answered, size or answered, True)
+            return cls(answered, finished, size or answered, size or answered)
         size = size or answered + waiting
-        return cls(answered, finished + 1, done, min(size, done + waiting), not waiting)
+        return cls(answered, finished + 1, done, min(size, done + waiting))
 
 
 def put_off(store: DecisionStore) -> list[int]:

@@ -78,8 +78,11 @@ def by_itself(fit: Fit, store: DecisionStore, row: int) -> dict[str, Any]:
         similar=[_plain(fit, store, each) for each in similar],
     )
     duplicates = [fit.audit.key(each) for each in together[:_SHOWN_DUPLICATES]]
-    extra = {"html": html, "likely": _likely(fit, row, item, place), "duplicates": duplicates}
-    return item.for_script() | extra
+    return item.for_script() | {
+        "html": html,
+        "likely": likely(fit, row, item),
+        "duplicates": duplicates,
+    }
 
 
 @dataclass(frozen=True)
@@ -128,10 +131,11 @@ def _plain(fit: Fit, store: DecisionStore, row: int) -> Shown:
     return Shown(key, found, revision, decision, store.label(row), bool(audited.is_held_out[row]))
 
 
-def _likely(fit: Fit, row: int, item: Shown, own: int | None) -> list[int]:
+def likely(fit: Fit, row: int, item: Shown) -> list[int]:
     """The likeliest classes, with the row's own. On a blind row, their order says nothing."""
     (assessment, index), classes = fit.judging(row), fit.audit.rows.dataset.classes
     ranked = np.argsort(-assessment.details.probs[index], kind="stable")[:_LIKELY_CLASSES].tolist()
+    own = fit.audit.rows.source.names.places[item.label[0]] if len(item.label) == 1 else None
     if own is not None and own not in ranked:
         ranked[-1] = own
     return (

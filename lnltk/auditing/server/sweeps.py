@@ -80,8 +80,8 @@ class Sweeps:
 
 def _is_outdated(plan: Plan, store: DecisionStore) -> bool:
     then, now = plan.store.state.revisions, store.state.revisions
-    source = [(each.rows.content_hash, each.current) for each in (plan.store, store)]
-    return source[0] != source[1] or any(then.get(row) != now.get(row) for row in plan.decisions)
+    is_decided_since = any(then.get(row) != now.get(row) for row in plan.decisions)
+    return is_decided_since or plan.store.audit_name != store.audit_name
 
 
 def _plan(fit: Fit, store: DecisionStore, selection: Selection) -> Plan:

@@ -28,6 +28,8 @@ class Upkeep:
         """Leave review.csv and the report in step with the decisions."""
         self._is_stopping = True
         self._session.changed.set()
+        if not self._session.is_up_to_date:
+            log.info("Your decisions are saved. Bringing review.csv and the report up to date.")
         self._thread.join()
         for work in (self._session.refit, self._session.export, self.renewal.renew_report):
             self._attempt(work)

@@ -58,7 +58,7 @@ class Views:
             setup={
                 "classes": [vars(each) for each in choices],
                 "isTags": dataset.annotation.is_tags,
-                "audit": f"{store.rows.content_hash} {store.review.tags[-1]}",
+                "audit": store.audit_name,
             },
         )
 
@@ -81,7 +81,7 @@ class Views:
                     "last": render("last.html", **told),
                     "batch": vars(shared["batch"]),
                     "undoable": [each.name for each in steps],
-                    "audit": f"{store.rows.content_hash} {store.review.tags[-1]}",
+                    "audit": store.audit_name,
                 },
             )
         return drawn[1] | {
@@ -130,7 +130,11 @@ class Views:
         items = [rows.shown(fit, store, row) for row in listed]
         return {
             "html": render("grid.html", items=items),
-            "rows": [item.for_script() | {"isBlind": item.is_blind} for item in items],
+            "rows": [
+                item.for_script()
+                | {"isBlind": item.is_blind, "likely": rows.likely(fit, row, item)}
+                for row, item in zip(listed, items, strict=True)
+            ],
             **{"total": len(matching), "hidden": hidden, "number": number, "pages": pages},
         }
 

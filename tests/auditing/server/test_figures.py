@@ -176,6 +176,7 @@ def test_the_report_counts_what_the_page_counts(serve, tab, browser, axe):
         with browser.new_page() as shown:
             shown.goto(report.resolve().as_uri())
             assert shown.locator("#dropped, #flags").all_inner_texts() == [str(dropped), flags]
+            assert f"({flags} of them undecided)" in shown.inner_text("h1")
             assert shown.locator("#suspects .card").count() == int(flags)
             if is_audited_again:
                 axe(shown)

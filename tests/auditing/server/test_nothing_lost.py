@@ -114,6 +114,21 @@ def test_an_audit_that_runs_meanwhile(serve, tab, on_file, monkeypatch):
     assert on_file() == decided
 
 
+def test_an_answer_does_not_land_on_another_label_column(serve, tab):
+    frame = read_text("t.csv")
+    frame.assign(other=frame["label"][::-1].to_numpy()).to_csv("t.csv", index=False)
+    audit("t.csv", id="id", label="label", out="out")
+    page, held = tab(serve()), []
+    page.route("**/{state,queue}", lambda route: held.append(route))
+    page.wait_for_timeout(300)
+    audit("t.csv", id="id", label="other", out="out")
+    key(page, "k")
+    expect(page.locator("#notice")).to_contain_text("not decided")
+    for route in held:
+        route.abort()
+    assert [len(each.history) for each in stored().reviews] == [0, 0]
+
+
 def test_a_spreadsheet_that_saves_an_older_copy(serve, tab, on_file):
     page, sheet = tab(serve()), read_text(REVIEW)
     decided = {press(page, "d"): "drop"}

@@ -20,6 +20,7 @@ let asked = 0;
 
 const cards = () => all("#cards [data-key]");
 const view = () => JSON.stringify([filter, wanted]);
+const offers = () => JSON.stringify(page?.rows.map(({ offer }) => offer));
 const params = (at = wanted) => ({ ...filter, page: at && at + 1, ...selection.params });
 
 export const browse = {
@@ -92,8 +93,9 @@ async function load(keys = null) {
   const turn = ++asked;
   const answer = await fetchView("grid", { filter, number: wanted, keys });
   if (turn !== asked) return;
+  const before = offers();
   page = answer ?? page ?? { rows: [], html: "", total: 0, hidden: 0, number: wanted, pages: 1 };
-  if (!keys) screenChanged();
+  if (!keys || offers() !== before) screenChanged();
   if (!keys) wanted = page.number;
   keepingFocus(
     () => draw($("#cards"), page.html),
@@ -135,13 +137,13 @@ function act(action, label) {
 
 function focusedRow(mustBeInView = false) {
   const card = document.activeElement.closest("#cards [data-key]");
-  const { top, bottom } = card?.getBoundingClientRect() ?? {};
-  if (
-    !card ||
-    (mustBeInView && (bottom < 0 || top > $("#browse .dock").getBoundingClientRect().top))
-  )
-    return null;
+  if (!card || (mustBeInView && !isInView(card))) return null;
   return page?.rows.find(({ key }) => key === card.dataset.key);
+}
+
+function isInView(card) {
+  const { top, bottom } = card.getBoundingClientRect();
+  return bottom > 0 && top < $("#browse .dock").getBoundingClientRect().top;
 }
 
 const isFiltering = () => $("#filter").contains(document.activeElement);
@@ -186,8 +188,9 @@ function showSelection() {
     ? `${counted(count, "row")} selected${others}`
     : "No row selected";
   $("#selection button").hidden = !count;
-  for (const button of all("#browse .actions button:not([data-command=undo])"))
-    button.disabled = !count;
+  for (const button of all("#browse .actions button")) {
+    button.disabled = !count && button.dataset.command !== "undo";
+  }
 }
 
 onFilterChange((name, value) => {

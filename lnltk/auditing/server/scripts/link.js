@@ -10,6 +10,7 @@ export const events = new EventTarget();
 export class Refusal extends Error {}
 export let state = null;
 export let isLinked = true;
+export let isCurrent = true; // false once a newer audit has other rows or classes
 
 let isReplaced = false;
 let noticesSeen = 0;
@@ -54,8 +55,8 @@ export async function poll() {
 function adopt(next) {
   const [last, wasLinked] = [state, isLinked];
   isLinked = true;
-  // Another source has other rows and classes.
-  if (next.audit !== audit) return location.reload();
+  isCurrent = next.audit === audit;
+  if (!isCurrent) return location.reload();
   if (last?.run === next.run && next.version < last.version) return;
   state = next;
   const safe = "Your decisions are safe, and go into the file once it can be written.";

@@ -2,10 +2,10 @@
 // Each step has a name, so the server takes it once however often it is sent.
 
 import { $, all, audit, counted, pause, recall, remember } from "./dom.js";
-import { call, events, isLinked, notify, Refusal, state } from "./link.js";
+import { call, events, isCurrent, isLinked, notify, Refusal, state } from "./link.js";
 
 const RETRY_MS = 1000;
-const STORED = `${location.pathname} ${audit}`;
+const STORED = location.pathname;
 // `own` has this tab's steps, so that Undo takes back another tab's only after all of those.
 const { waiting, own } = recall("sessionStorage", STORED, { waiting: [], own: [] });
 let isSending = false;
@@ -23,7 +23,7 @@ export function admitsDecision() {
 export function decide(route, order, keys = []) {
   const step = crypto.randomUUID();
   own.push(step);
-  post({ route, body: { ...order, step }, keys });
+  post({ route, body: { ...order, step, audit }, keys });
 }
 
 export function undo(step = latestStep()) {
@@ -82,12 +82,13 @@ async function persistently(route, body) {
 }
 
 function described(route, answer) {
-  if (route === "undo")
+  if (route === "undo") {
     return answer.rows ? `Undone: ${counted(answer.rows, "row")}.` : "Nothing to undo.";
+  }
   const words = all(".words", $("#last")).map((each) =>
     each.textContent.replace(/\s+/g, " ").trim(),
   );
   return ["Saved.", ...words].join(" ");
 }
 
-addEventListener("beforeunload", (event) => isSaving() && event.preventDefault());
+addEventListener("beforeunload", (event) => isSaving() && isCurrent && event.preventDefault());
