@@ -38,6 +38,8 @@ class Dataset(Artifact):
     features: np.ndarray | None = None  # (N, D) float32
     images: np.ndarray | Blobs | None = None  # (N, H, W, C) uint8, or N image files
     texts: list[Blobs] = field(default_factory=list)  # UTF-8 columns, kept for `embed`
+    # (N, D) float16 each: other features of the same texts, which only the posterior reads.
+    views: dict[str, np.ndarray] = field(default_factory=dict)
     groups: np.ndarray | None = None  # (N,) rows that share a number stay in one fold
     # (N,) a number that near-duplicates share, as `embed` found them from the pixels or the words.
     duplicates: np.ndarray | None = None
@@ -66,7 +68,8 @@ class Dataset(Artifact):
     def inputs(self, rows: np.ndarray) -> RowInputs:
         columns = Column.of_table(self.preprocessing)
         said = self.probs, self.opinions, self.confidence
-        return RowInputs(rows, self.features, columns, self.groups, *said)
+        views = tuple(self.views[name] for name in sorted(self.views))
+        return RowInputs(rows, self.features, columns, self.groups, *said, views=views)
 
     def take(self, rows: np.ndarray) -> Self:
         """The given distinct rows, with a copy of their inputs."""
@@ -78,6 +81,7 @@ class Dataset(Artifact):
 
         by_row = ("ids", "splits", "true_labels", "features", "images", "fingerprints")
         columns = {name: part(getattr(self, name)) for name in (*by_row, *_EVIDENCE)}
+        columns["views"] = {name: view[rows] for name, view in self.views.items()}
         texts, annotation = list(map(part, self.texts)), self.annotation.take(rows)
         return replace(self, **columns, texts=texts, annotation=annotation, link=None, excerpt={})
 
@@ -110,6 +114,7 @@ class Dataset(Artifact):
             name: _plain(getattr(self, name)) for name in ("ids", "classes", "splits", *_INPUTS)
         }
         seen |= {name: each for name in _EVIDENCE if (each := getattr(self, name)) is not None}
+        seen |= {"views": self.views} if self.views else {}
         return tree_hash(seen | {"annotation": _plain(self.train_annotation)})
 
     def to_tree(self) -> Tree:

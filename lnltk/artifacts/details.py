@@ -1,6 +1,6 @@
 """What a mask holds beside its rows' verdicts. The field names are part of the file format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -59,6 +59,8 @@ class PosteriorDetails:
     # What checks are learnt from.
     evidence: np.ndarray  # (N, K) float16 log probabilities, given the features alone
     positions: np.ndarray  # (N, P) float16 the features' first principal components
+    # (N, any P) float16 more principal components, of an embedding and of each further view.
+    views: list[np.ndarray] = field(default_factory=list)
     # None unless a person's checks went into `probs`.
     unchecked: np.ndarray | None = None  # (N, K) `probs` without them
     checked: np.ndarray | None = None  # the rows that have one

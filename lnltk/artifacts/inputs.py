@@ -44,6 +44,7 @@ class RowInputs:
     opinions: np.ndarray | None = None  # (all rows, M) other labellers' classes
     confidence: np.ndarray | None = None  # (all rows,) the labeller's own
     duplicates: np.ndarray | None = None  # (all rows,) a number that near-duplicates share
+    views: tuple[np.ndarray, ...] = ()  # (all rows, any D) other features of the same rows
     hidden: tuple[Column, ...] = ()  # read as zeros
 
     def without(self, columns: tuple[Column, ...]) -> Self:

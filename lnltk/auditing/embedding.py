@@ -76,7 +76,7 @@ def embed_reusing(
     shown.content_hash = dataset.content_hash
     if earlier is not None:
         plan = earlier[1].preprocessing["embedding"]
-        known = _earlier_rows(dataset, earlier[0], plan)
+        known = earlier_rows(dataset, earlier[0], plan)
         # Other data may call for another size or text encoder.
         if (known >= 0).sum() >= _LEAST_SHARED * min(len(known), len(earlier[0].ids)):
             return _embedded(shown, plan, known, earlier[1], out, device)
@@ -94,7 +94,7 @@ def embed_by_plan(
     """As `embed_reusing`, with the encoders and the size that another dataset's `plan` has."""
     if earlier is None or earlier[1].preprocessing["embedding"] != plan:
         return _embedded(dataset, plan, np.full(len(dataset.ids), -1), None, out, device)
-    known = _earlier_rows(dataset, earlier[0], plan)
+    known = earlier_rows(dataset, earlier[0], plan)
     return _embedded(dataset, plan, known, earlier[1], out, device)
 
 
@@ -142,7 +142,7 @@ def _other_features(dataset: Dataset, plan: Tree) -> np.ndarray:
     return dataset.features[:, np.repeat(is_kept, [each["width"] for each in columns])]
 
 
-def _earlier_rows(dataset: Dataset, earlier: Dataset, plan: Tree) -> np.ndarray:
+def earlier_rows(dataset: Dataset, earlier: Dataset, plan: Tree) -> np.ndarray:
     """(N,) the earlier row with the same image and texts, or -1. An unmoved row is its own."""
     kinds = {(each.images is None, bool(each.texts)) for each in (dataset, earlier)}
     if len(kinds) > 1:

@@ -15,7 +15,9 @@ from lnltk.auditing.reference.loaded import Reference
 from lnltk.auditing.reference.reading import encoders_like, permitted_encoders
 from lnltk.auditing.rows import AuditedRows
 from lnltk.auditing.unchecked import UncheckedAudit
+from lnltk.auditing.views import wants_second_encoder, with_views
 from lnltk.errors import InputError
+from lnltk.features.encoders import SECOND_TEXT_ENCODER
 from lnltk.files import derived_from
 from lnltk.progress import log
 from lnltk.sources import SourceOptions
@@ -88,10 +90,14 @@ class Request:
         out: Path | None,
     ) -> Dataset:
         if self.reference is None:
-            return embed_reusing(raw, encoders, earlier, out, self.device)
-        with permitted_encoders(self.reference, self.named):
-            plan = self.reference.dataset.preprocessing["embedding"]
-            return embed_by_plan(raw, plan, earlier, out, self.device)
+            embedded = embed_reusing(raw, encoders, earlier, out, self.device)
+            has_second = wants_second_encoder(embedded, encoders)
+        else:
+            with permitted_encoders(self.reference, self.named):
+                plan = self.reference.dataset.preprocessing["embedding"]
+                embedded = embed_by_plan(raw, plan, earlier, out, self.device)
+            has_second = SECOND_TEXT_ENCODER in self.reference.dataset.views
+        return with_views(raw, embedded, has_second, earlier, out, self.device)
 
     def judge(self, raw: Dataset, embedded: Dataset, encoders: Encoders | None) -> UncheckedAudit:
         from lnltk.similarity.duplicates.finding import find_duplicates  # imports torch

@@ -65,8 +65,7 @@ def embed_dataset(
     plan: Tree = {"encoder": encoder, "size": size, "text_encoder": text_encoder}
     named = list(plan)
     if text_encoder:
-        prefix = expected_prefix(text_encoder)
-        plan |= {"text_windows": MOST_WINDOWS, "text_prefix": prefix}
+        plan |= text_plan(text_encoder)
     features, plan = _features(dataset, plan, dataset.preprocessing, chunks)
     settings = {key: plan[key] for key in named if plan[key] is not None}
     return replace(
@@ -92,6 +91,21 @@ def replay_embedding(
     return replace(dataset, features=features, images=None, texts=[])
 
 
+def text_plan(name: str) -> Tree:
+    prefix = expected_prefix(name)
+    return {"text_encoder": name, "text_windows": MOST_WINDOWS, "text_prefix": prefix}
+
+
+def embed_texts(dataset: Dataset, plan: Tree, chunks: Chunks) -> list[np.ndarray]:
+    """(N, D) for each column of text."""
+    model = encoders.planned_text_encoder(plan, chunks.world.device)
+    purpose = plan | {"dataset": dataset.content_hash}
+    return [
+        _embed_column(model, texts, chunks, purpose | {"column": column})
+        for column, texts in enumerate(dataset.texts)
+    ]
+
+
 def _features(
     dataset: Dataset, plan: Tree, preprocessing: Tree, chunks: Chunks
 ) -> tuple[np.ndarray, Tree]:
@@ -99,9 +113,7 @@ def _features(
     parts = features_beside(dataset.features, plan, preprocessing)
     purpose = plan | {"dataset": dataset.content_hash}
     if plan["text_encoder"]:
-        model = encoders.planned_text_encoder(plan, chunks.world.device)
-        for column, texts in enumerate(dataset.texts):
-            parts.append(_embed_texts(model, texts, chunks, purpose | {"column": column}))
+        parts += embed_texts(dataset, plan, chunks)
     if plan["encoder"]:
         assert dataset.images is not None
         side = _usual_side(dataset.images)
@@ -133,7 +145,7 @@ def _embed_images(
     return chunks.compute("Embedding images", purpose, count, step, encoded)
 
 
-def _embed_texts(model: TextEncoder, texts: Blobs, chunks: Chunks, purpose: Tree) -> np.ndarray:
+def _embed_column(model: TextEncoder, texts: Blobs, chunks: Chunks, purpose: Tree) -> np.ndarray:
     # Each distinct text once, in order of length so that batches need little padding.
     distinct, world = sorted(set(texts), key=lambda text: (len(text), text)), chunks.world
     encoded = _shared(lambda rows: model.encode([distinct[row].decode() for row in rows]), chunks)

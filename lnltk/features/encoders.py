@@ -30,7 +30,7 @@ if TYPE_CHECKING:  # a converted encoder runs without torch
 
 DEFAULT_IMAGE_ENCODER = "vit_small_patch14_dinov2.lvd142m"
 DEFAULT_TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-SECOND_TEXT_ENCODER = "intfloat/e5-small-v2"
+SECOND_TEXT_ENCODER = "intfloat/e5-small-v2"  # for a further view, which sees tone far better
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 # A transformer's cost grows with its patches, and enlarging a thumbnail further adds little.

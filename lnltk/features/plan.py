@@ -29,6 +29,17 @@ def features_beside(
     """A table's own features, if it has any. Embedded text takes the place of its words'."""
     if features is None or not plan["text_encoder"]:
         return [] if features is None else [features]
+    return [features[:, ~_is_of_words(preprocessing)]]
+
+
+def word_features(dataset: Dataset, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Those of a table's features that were made from the words of its texts."""
+    if dataset.features is None:
+        return np.empty(0)
+    return dataset.features[rows][:, _is_of_words(dataset.preprocessing)]
+
+
+def _is_of_words(preprocessing: Tree) -> np.ndarray:
     columns = preprocessing["columns"]
-    is_kept = [each["role"] != "text" for each in columns]
-    return [features[:, np.repeat(is_kept, [each["width"] for each in columns])]]
+    is_text = np.array([each["role"] == "text" for each in columns], bool)
+    return np.repeat(is_text, [each["width"] for each in columns])

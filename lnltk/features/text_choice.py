@@ -8,6 +8,7 @@ import torch
 from lnltk.artifacts import Dataset
 from lnltk.errors import InputError
 from lnltk.features import encoders
+from lnltk.features.plan import word_features
 from lnltk.progress import log
 from lnltk.wording import flag
 
@@ -63,7 +64,7 @@ def choose_text_encoder(dataset: Dataset, device: torch.device) -> str | None:
         return encoders.DEFAULT_TEXT_ENCODER
     is_ascii = np.mean([word.isascii() for each in words for word in each]) > 0.97
     candidates = [*[encoders.DEFAULT_TEXT_ENCODER] * bool(is_ascii), encoders.MULTILINGUAL_ENCODER]
-    if len(rows) < _LEAST_ROWS or not (own := _word_features(dataset, rows)).size:
+    if len(rows) < _LEAST_ROWS or not (own := word_features(dataset, rows)).size:
         return candidates[0]
     counts = annotation.take(places).matrix()
     errors = _held_out_errors(own, counts)
@@ -82,16 +83,6 @@ def choose_text_encoder(dataset: Dataset, device: torch.device) -> str | None:
         f"better. {flag('text_encoder')} names one to use anyway."
     )
     return None
-
-
-def _word_features(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
-    if dataset.features is None:
-        return np.empty(0)
-    columns = dataset.preprocessing["columns"]
-    is_text = np.repeat(
-        [each["role"] == "text" for each in columns], [each["width"] for each in columns]
-    )
-    return dataset.features[rows][:, is_text]
 
 
 def _held_out_errors(features: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -54,6 +54,7 @@ def _as_detection(posterior: Posterior) -> Detection:
         predicted=posterior.predicted.cpu().numpy(),
         evidence=posterior.evidence.cpu().numpy(),
         positions=posterior.positions.cpu().numpy(),
+        views=[view.cpu().numpy() for view in posterior.views],
         off_topic=posterior.off_topic.cpu().numpy(),
         threshold=float(flagged.min()) if len(flagged) else 0.5,
         noise_rate=posterior.noise_rate,

@@ -7,6 +7,7 @@
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ from lnltk.posterior.target_leakage import (
     with_second_opinion,
     without_columns,
 )
+from lnltk.posterior.views import further_views, main_view
 
 
 @torch.no_grad()
@@ -61,12 +63,14 @@ def estimate(
     is_searched = not inputs.hidden and not annotation.is_tags
     leaking = find_leaking_columns(inputs, space, groups, labels) if space and is_searched else ()
     advance(0.3)
-    data = None
+    data, views = None, further_views(inputs, seed, device)
     if space is not None:
-        data = TrainingData(space, labels, annotation.class_count, groups, generator)
+        data = TrainingData(space, labels, annotation.class_count, groups, generator, views)
     ensemble = Ensemble.of(inputs, data, settled_probs, estimator)
     copies = torch.arange(len(labels), device=device) if space is None else space.identical
     positions = given[:, :0].half() if space is None else space.positions[judged]
+    if space is not None and ensemble.is_embedding and not annotation.is_tags:
+        views = [main_view(space, seed), *views]
     del space, data  # as large as the features
     advance(0.3)
     named = torch.from_numpy(annotation.matrix()).to(given).clamp_(max=1)
@@ -82,6 +86,7 @@ def estimate(
     advance(0.4)
 
     posterior = decide(annotation, given, fitted, too_few, positions, copies, groups.varied_rows)
+    posterior = replace(posterior, views=tuple(view[judged] for view in views))
     posterior = with_opinions(with_supplied(posterior, inputs, annotation), inputs, annotation)
     if not leaking:
         return posterior

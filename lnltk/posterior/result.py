@@ -34,5 +34,6 @@ class Posterior:
     too_few: Tensor  # (K,) bool: classes with too few independent rows to judge
     duplicate_groups: Tensor  # (N,) a number shared by identical rows
     near_copies: int  # rows that were judged without their near-duplicates
+    views: tuple[Tensor, ...] = ()  # (N, any P) of an embedding, for refitting after checks
     leaking_columns: tuple[str, ...] = ()  # columns that each determine the label alone
     flagged_without: int = 0  # how many labels look wrong without those columns

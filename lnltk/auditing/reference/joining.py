@@ -63,6 +63,11 @@ class Joined:
             splits=np.zeros(count, np.uint8),
             annotation=_annotation(old.annotation, new.annotation, places),
             features=stacked(old.features, new.features, 0),
+            views={
+                name: np.concatenate([view, new.views[name]])
+                for name, view in old.views.items()
+                if name in new.views
+            },
             groups=_groups(old.groups, new.groups, len(used), len(rows)),
             duplicates=duplicates,
             probs=stacked(probs, new.probs, np.nan),

@@ -171,6 +171,7 @@ def _of_batch(details: PosteriorDetails, annotation: Annotation, own: slice) -> 
     return replace(
         details,
         **parts,
+        views=[view[own] for view in details.views],
         agreement=float(agrees[is_annotated].sum()) / max(int(is_annotated.sum()), 1),
         annotator_quality=details.annotator_quality[: len(annotation.annotator_names)],
         near_copies=0,

@@ -5,7 +5,7 @@ if any. A predictor need not be calibrated, since the stacker weighs it. The sta
 also decide which rows are off topic, so a new predictor can change those too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Self
@@ -54,6 +54,7 @@ class TrainingData:
     class_count: int
     groups: Groups
     generator: torch.Generator
+    views: Sequence[Tensor] = ()  # (N, any P) further descriptions of the rows
 
     @cached_property
     def folds(self) -> list[Tensor]:

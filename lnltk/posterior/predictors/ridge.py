@@ -14,7 +14,9 @@ PENALTIES = (0.01, 1.0)  # for each row
 
 
 def build(data: TrainingData) -> Iterator[Predictor]:
-    yield LinearRidge(data.folds, data.components)
+    """One on the features, and then one on each further view."""
+    for points in (data.components, *data.views):
+        yield LinearRidge(data.folds, points)
 
 
 class Ridge:
