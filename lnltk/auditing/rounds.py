@@ -42,12 +42,15 @@ def assess(rows: AuditedRows, masks: Sequence[Mask], state: ReviewState) -> list
 
 def draw_next(store: DecisionStore, training: Assessment, batch: int) -> None:
     """Draw rows until `batch` of them wait for an answer."""
+    from lnltk.posterior.checks.outcomes import outcome_of  # imports SciPy
+
     state, rows = store.state, training.dataset.train_rows
     if (count := batch - len(state.pending)) <= 0:
         return
     is_open = ~np.isnan(training.p_wrong) & ~np.isin(rows, [*state.examined, *state.pending])
     rng = generator(training.mask.provenance.seed or 0, "draws", store.review.next_turn)
-    has_found_errors = bool((training.checked & training.flagged).any())
+    doubt = outcome_of(training.annotation).doubt(training.details.probs)
+    found_wrong = training.flagged[training.checked]
     strata = np.zeros(len(rows), int) if state.strata is None else state.strata[rows]
     drawn = np.isin(rows, [row for row, each in state.draws.items() if each.is_drawn])
     sizes = np.bincount(strata, ~np.isnan(training.p_wrong))
@@ -55,11 +58,11 @@ def draw_next(store: DecisionStore, training: Assessment, batch: int) -> None:
     places, weights = np.empty(len(order), int), np.empty(len(order))
     # A row of no class looks uncertain, but its answer teaches nothing about the labels.
     is_on_topic = is_open & ~training.off_topic
-    usual = np.median(training.p_wrong[is_on_topic]) if is_on_topic.any() else 0.5
-    p_wrong = np.where(training.off_topic, usual, training.p_wrong)
+    usual = np.median(doubt[is_on_topic]) if is_on_topic.any() else 0.5
+    doubt = np.where(training.off_topic, usual, doubt)
     for stratum in np.unique(order):
         turns, is_own = order == stratum, is_open & (strata == stratum)
-        found = draw(p_wrong, is_own, int(turns.sum()), rng, has_found_errors)
+        found = draw(doubt, is_own, int(turns.sum()), rng, found_wrong)
         places[turns], weights[turns] = found
     if len(places):
         store.add_draws(rows[places].tolist(), weights.tolist())

@@ -62,7 +62,9 @@ def checked_mask(
         dataset.opinions, dataset.confidence, dataset.train_rows, answered.claimed
     )
     learnt = learn(
-        UncheckedPosterior(before, evidence, answered.claimed, positions, outcome, opinions),
+        UncheckedPosterior(
+            before, evidence, answered.claimed, positions, outcome, opinions, details.views
+        ),
         answered.checks,
         is_judged & details.trustworthy,
         answered.is_counted,

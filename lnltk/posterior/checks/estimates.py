@@ -15,6 +15,7 @@ from functools import partial
 import numpy as np
 
 _Z_95 = 1.96
+_PRIOR_SLOPE, _PRIOR_SLOPE_SD = 0.7, 0.4  # of the answers on the model's probabilities
 # The hypotheses, from -1 (no label is wrong) through 0 (the model) to 1, and densest near 0.
 _SHIFTS = np.sinh(np.linspace(-5, 5, 401)) / np.sinh(5)
 # Under each of them, a probability p becomes slope * p + intercept.
@@ -106,6 +107,7 @@ def _score_interval(
     p_sampled: np.ndarray, wrong: np.ndarray, weights: np.ndarray, p_unsampled: np.ndarray
 ) -> np.ndarray:
     """The estimate and the two bounds of the number of wrong labels among the unsampled rows."""
+    p_sampled, p_unsampled = _tuned(p_sampled, wrong, weights, p_unsampled)
     totals, unsampled_variances = _moments(p_unsampled, np.ones(len(p_unsampled)))
     scores = np.abs(weights @ wrong - _moments(p_sampled, weights)[0])
     variances = _moments(p_sampled, np.square(weights))[1]
@@ -115,12 +117,33 @@ def _score_interval(
     # Their empirical variance then counts instead.
     residuals = wrong - (_SLOPES[best] * p_sampled + _INTERCEPTS[best])
     empirical, implied = np.square(weights * residuals).sum(), max(variances[best], 1e-9)
-    variances = np.maximum(variances + max(empirical - implied, 0), empirical)
+    variances += max(empirical - implied, 0)
+    variances = np.maximum(variances, (variances + empirical) / 2)
     variances += unsampled_variances * max(empirical / implied, 1)
 
     is_accepted = scores <= _Z_95 * np.sqrt(variances.clip(min=0))
     is_accepted[best] = True
     return np.array([totals[best], totals[is_accepted].min(), totals[is_accepted].max()])
+
+
+def _tuned(
+    p_sampled: np.ndarray, wrong: np.ndarray, weights: np.ndarray, p_unsampled: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The probabilities, shrunk towards their mean as far as the draws show them to be noise.
+
+    This is the tuned weight of prediction-powered inference, with a prior for when draws are few.
+    """
+    if not len(p_unsampled) or weights.sum() <= 0:
+        return p_sampled, p_unsampled
+    rate, spread = (
+        np.average(wrong, weights=weights),
+        p_sampled - np.average(p_sampled, weights=weights),
+    )
+    precisions = weights / weights.mean() / max(rate * (1 - rate), 0.05)
+    evidence = precisions @ (spread * (wrong - rate)) + _PRIOR_SLOPE / _PRIOR_SLOPE_SD**2
+    slope = np.clip(evidence / (precisions @ np.square(spread) + _PRIOR_SLOPE_SD**-2), 0, 1)
+    level = (1 - slope) * p_unsampled.mean()
+    return level + slope * p_sampled, level + slope * p_unsampled
 
 
 def _moments(probs: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,11 +3,11 @@
 from dataclasses import astuple, dataclass, field
 
 import numpy as np
-from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
+from lnltk.posterior.checks.correction import correct
 from lnltk.posterior.checks.estimates import DroppedDraws, Interval, Sample, wrong_rows
-from lnltk.posterior.checks.recalibration import Answers, Recalibration, UncheckedPosterior
+from lnltk.posterior.checks.recalibration import Answers, UncheckedPosterior
 from lnltk.posterior.checks.strata import is_unmeasured, summed, widened
 from lnltk.posterior.ruling import Ruling
 
@@ -15,8 +15,6 @@ from lnltk.posterior.ruling import Ruling
 MAX_SKIPPED_SHARE = 0.2
 MIN_DRAWS = 5  # for a figure about one class, or about the flags
 RECENT_DRAWS = 25  # the gain from these says whether more checks are worth the time
-
-_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,14 +74,14 @@ def learn(
     recent = checks.rows[drawn[np.argsort(checks.turns[drawn])][-RECENT_DRAWS:]]
     # On such small matrices threads only wait, and their number would change the last digits.
     with threadpool_limits(1, "blas"):
-        fitted, cross_fitted, before_recent = _recalibrated(unchecked, answers, recent, seed)
+        corrected = correct(unchecked, answers, recent, seed)
 
     def with_answers(predicted: np.ndarray, known: Answers) -> np.ndarray:
         probs = np.where(is_judged, predicted, unchecked.probs)
         probs[known.rows] = outcome.conditioned(predicted[known.rows], known.allowed)
         return probs
 
-    probs = with_answers(fitted, answers)
+    probs = with_answers(corrected.probs, answers)
     ruling = outcome.ruling(probs, claimed)
     if not len(drawn):
         return Learnt(probs, ruling, None)
@@ -92,7 +90,7 @@ def learn(
         log_probs = outcome.log_likelihood(probs, outcome.likeliest(suggested_by))
         return float(np.exp(log_probs).sum(dtype=float))
 
-    earlier = with_answers(before_recent, answers.take(~np.isin(answers.rows, recent)))
+    earlier = with_answers(corrected.before_recent, answers.take(~np.isin(answers.rows, recent)))
     is_wrong = outcome.is_wrong(claimed[checks.rows], checks.allowed)
     wrong = np.where(checks.is_passed, np.nan, is_wrong)
     drawn_rows = checks.rows[drawn]
@@ -101,7 +99,7 @@ def learn(
         Sample(
             checks.rows, checks.turns, checks.weights, wrong, checks.dropped, strata[checks.rows]
         ),
-        outcome.ruling(np.where(is_judged, cross_fitted, unchecked.probs), claimed),
+        outcome.ruling(np.where(is_judged, corrected.cross_fitted, unchecked.probs), claimed),
         strata,
         is_unmeasured(strata, drawn_rows),
     )
@@ -134,34 +132,6 @@ def _answers(unchecked: UncheckedPosterior, checks: Checks) -> Answers:
     is_drawn = checks.weights > 0
     is_random = checks.is_passed[is_drawn].sum() <= MAX_SKIPPED_SHARE * is_drawn.sum()
     return Answers(checks.rows, allowed, is_drawn & is_random).take(~checks.is_passed)
-
-
-def _recalibrated(
-    unchecked: UncheckedPosterior, answers: Answers, recent: np.ndarray, seed: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(N, K) from all answers; from all but each row's own; and from all but the `recent` ones.
-
-    Each is an average of the corrected and the unchecked posterior, weighted by how well the two
-    predict held-out answers. A correction that predicts them no better has only fitted noise.
-    """
-    model = Recalibration(unchecked, answers, np.random.default_rng(seed))
-    rows, allowed = model.answers.rows, model.answers.allowed
-    fits = [model.fit(np.ones(len(rows), bool)), model.fit(~np.isin(rows, recent))]
-    fitted, before_recent = model.predict(fits, np.arange(len(unchecked.probs)))
-    cross_fitted, folds = fitted.copy(), np.arange(len(rows)) % _FOLDS
-    for fold in np.unique(folds):
-        held_out = rows[folds == fold]
-        (cross_fitted[held_out],) = model.predict([model.fit(folds != fold)], held_out)
-
-    outcome = unchecked.outcome
-    floored = outcome.to_probs(outcome.to_logits(unchecked.probs[rows]))
-    log_ratios = outcome.log_likelihood(cross_fitted[rows], allowed)
-    log_ratios -= outcome.log_likelihood(floored, allowed)
-    weight = float(expit(log_ratios[~model.is_selected].sum()))
-    for probs in (fitted, cross_fitted, before_recent):
-        probs *= weight  # in place, as these may be large
-        probs += (1 - weight) * unchecked.probs
-    return fitted, cross_fitted, before_recent
 
 
 @dataclass(frozen=True, eq=False)

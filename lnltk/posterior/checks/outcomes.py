@@ -52,6 +52,10 @@ class Outcome(ABC):
     def likeliest(self, probs: np.ndarray) -> np.ndarray:
         """Each row's likeliest answer."""
 
+    def doubt(self, probs: np.ndarray) -> np.ndarray:
+        """(n,) the probability that the likeliest answer is wrong."""
+        return -np.expm1(self.log_likelihood(probs, self.likeliest(probs))).clip(max=0)
+
 
 class OneClass(Outcome):
     def ruling(self, probs: np.ndarray, claimed: np.ndarray) -> Ruling:

@@ -5,6 +5,7 @@ logits as its offset:
 
     logits = offset + a * offset + b * evidence + c * claimed + d * (not claimed)
              + (a weight for each of any opinions, and for the labeller's confidence)
+             + (a weight for each view's predictions, which `correction` supplies)
              + (an effect of each given class on each true class)
              + (a Gaussian process over the row's position, for each true class)
 
@@ -13,7 +14,8 @@ unchecked posterior cannot see. All coefficients have normal priors around 0, an
 posterior mode.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -27,8 +29,11 @@ from lnltk.posterior.opinions import Opinions
 SLOPE_SD = 0.75  # of a and b
 ANNOTATION_SD = 2.0  # of c and d
 CLASS_PAIR_SD = 0.7
-POSITION_SD = 4.5
+POSITION_SD = 4.0
 KERNEL_WIDTH = 1.5  # of the Gaussian kernel, as a multiple of the positions' variance
+KERNEL_COLUMNS = 64  # of each further view
+# Of the Gaussian process's variance, this share is apart for each label.
+OWN_LABEL_SHARE = 0.5
 
 # Many people mark only the labels that they change. If they kept less than this share of the rows
 # that they chose themselves, those rows are taken to be selected for being wrong.
@@ -52,6 +57,7 @@ class UncheckedPosterior:
     positions: np.ndarray  # (N, P) the rows' principal components; P is 0 without features
     outcome: Outcome
     opinions: Opinions | None = None
+    views: Sequence[np.ndarray] = ()  # (N, any P) of an embedding: itself, and any further views
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,10 +88,17 @@ class Design:
     def coefficient_count(self) -> int:
         return len(self.shared) + self.per_class.shape[1] * self.offset.shape[1]
 
+    def extended(self, shared: np.ndarray) -> Self:
+        return replace(self, shared=np.concatenate([self.shared, shared]))
+
+    def take(self, index: np.ndarray) -> Self:
+        shared = np.ascontiguousarray(self.shared[:, index])
+        return type(self)(self.offset[index], shared, self.per_class[index])
+
     def logits(self, coefficients: np.ndarray) -> np.ndarray:
         shared, per_class = coefficients[: len(self.shared)], coefficients[len(self.shared) :]
         matrix = per_class.reshape(-1, self.offset.shape[1])
-        return self.offset + np.einsum("h,hnk->nk", shared, self.shared) + self.per_class @ matrix
+        return self.offset + np.tensordot(shared, self.shared, 1) + self.per_class @ matrix
 
 
 def loss_and_gradient(
@@ -99,7 +112,7 @@ def loss_and_gradient(
     probs = outcome.to_probs(design.logits(coefficients))
     loss = coefficients @ coefficients / 2 - outcome.log_likelihood(probs, answers).sum()
     residuals = probs - outcome.conditioned(probs, answers)
-    by_shared = np.einsum("hnk,nk->h", design.shared, residuals)
+    by_shared = np.tensordot(design.shared, residuals, 2)
     by_class = design.per_class.T @ residuals
     return float(loss), coefficients + np.concatenate([by_shared, by_class.ravel()])
 
@@ -121,12 +134,16 @@ class Recalibration:
         self.is_selected = ~self.answers.is_drawn & (is_kept.sum() < MIN_KEPT_SHARE * len(is_kept))
 
         self._given_classes = np.flatnonzero(unchecked.claimed[self.answers.rows].any(0))
-        self._kernel = _NystroemKernel(unchecked.positions, self.answers.rows[:MAX_LANDMARKS])
+        self._kernel = _NystroemKernel(unchecked, self.answers.rows[:MAX_LANDMARKS])
+        self._of_answers = self._design(self.answers.rows, self.is_selected, np.float64)
 
-    def fit(self, is_used: np.ndarray) -> np.ndarray:
-        """The most probable coefficients, given those of `self.answers` that are used."""
+    def fit(self, is_used: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """The most probable coefficients, given those of `self.answers` that are used.
+
+        `inputs` (H, n, K) are further ones for all of the answers.
+        """
         answers = self.answers.take(is_used)
-        design = self._design(answers.rows, self.is_selected[is_used], np.float64)
+        design = self._of_answers.extended(inputs * ~self.is_selected[:, None]).take(is_used)
         best = minimize(
             partial(loss_and_gradient, design, self._unchecked.outcome, answers.allowed),
             np.zeros(design.coefficient_count),
@@ -136,17 +153,23 @@ class Recalibration:
         )
         return best.x.astype(np.float32)
 
-    def predict(self, fits: list[np.ndarray], rows: np.ndarray) -> list[np.ndarray]:
+    def predict(
+        self, fits: list[np.ndarray], rows: np.ndarray, inputs: Callable[[np.ndarray], np.ndarray]
+    ) -> list[np.ndarray]:
         """The rows' (len(rows), K) probabilities under each fit."""
         outcome, class_count = self._unchecked.outcome, self._unchecked.probs.shape[1]
         predictions = [np.empty((len(rows), class_count), np.float32) for _ in fits]
         step = max(_BLOCK_CELLS // (class_count + MAX_LANDMARKS), 1)
         for start in range(0, len(rows), step):
             block = rows[start : start + step]
-            design = self._design(block, np.zeros(len(block), bool), np.float32)
+            design = self.design(block).extended(inputs(block))
             for probs, coefficients in zip(predictions, fits, strict=True):
                 probs[start : start + step] = outcome.to_probs(design.logits(coefficients))
         return predictions
+
+    def design(self, rows: np.ndarray) -> Design:
+        """For predicting these rows."""
+        return self._design(rows, np.zeros(len(rows), bool), np.float32)
 
     def _design(self, rows: np.ndarray, is_selected: np.ndarray, dtype: type) -> Design:
         unchecked, outcome = self._unchecked, self._unchecked.outcome
@@ -164,26 +187,42 @@ class Recalibration:
         if unchecked.opinions:
             shared.append(np.stack(unchecked.opinions.inputs(rows, claimed)))
         given = claimed[:, self._given_classes] / claimed.sum(1, keepdims=True).clip(min=1)
-        nearness = self._kernel.features(unchecked.positions[rows])
+        nearness = self._kernel.features(rows)
         per_class = np.hstack([CLASS_PAIR_SD * given, POSITION_SD * nearness])
         return Design(offset, np.concatenate(shared), per_class)
 
 
 class _NystroemKernel:
-    """Features whose inner products approximate a Gaussian kernel, from some landmark rows."""
+    """Features whose inner products approximate a kernel, from some landmark rows.
 
-    def __init__(self, positions: np.ndarray, landmarks: np.ndarray) -> None:
-        sample = positions[:: len(positions) // 5000 + 1].astype(np.float32)
-        self._width = KERNEL_WIDTH * float(np.square(sample).sum(1).mean()) + 1e-9
+    The kernel is the mean of a Gaussian one on each view, and is larger within a label.
+    """
+
+    def __init__(self, unchecked: UncheckedPosterior, landmarks: np.ndarray) -> None:
+        further = (view[:, :KERNEL_COLUMNS] for view in unchecked.views[1:])
+        self._views, self._claimed = [unchecked.positions, *further], unchecked.claimed
+        samples = [view[:: len(view) // 5000 + 1].astype(np.float32) for view in self._views]
+        self._widths = [
+            KERNEL_WIDTH * float(np.square(each).sum(1).mean()) + 1e-9 for each in samples
+        ]
         # Without features, all rows are in one place and there is nothing to learn from it.
-        self._landmarks = positions[landmarks if sample.any() else landmarks[:0]].astype(np.float32)
+        self._landmarks = landmarks if samples[0].any() else landmarks[:0]
         values, vectors = np.linalg.eigh(self._similarity(self._landmarks).astype(np.float64))
         self._whitening = (vectors / np.sqrt(values.clip(min=0) + 1e-3)).astype(np.float32)
 
-    def features(self, positions: np.ndarray) -> np.ndarray:
-        return self._similarity(positions.astype(np.float32)) @ self._whitening
+    def features(self, rows: np.ndarray) -> np.ndarray:
+        return self._similarity(rows) @ self._whitening
 
-    def _similarity(self, points: np.ndarray) -> np.ndarray:
-        squares = np.square(points).sum(1)[:, None] + np.square(self._landmarks).sum(1)
-        distances = (squares - 2 * points @ self._landmarks.T).clip(min=0)
-        return np.exp((distances / -self._width).clip(min=-30))  # subnormal numbers are slow
+    def _similarity(self, rows: np.ndarray) -> np.ndarray:
+        total = np.zeros((len(rows), len(self._landmarks)), np.float32)
+        for view, width in zip(self._views, self._widths, strict=True):
+            points, others = (view[each].astype(np.float32) for each in (rows, self._landmarks))
+            squares = np.square(points).sum(1)[:, None] + np.square(others).sum(1)
+            distances = (squares - 2 * points @ others.T).clip(min=0)
+            total += np.exp((distances / -width).clip(min=-30))  # subnormal numbers are slow
+        same_label = self._unit_labels(rows) @ self._unit_labels(self._landmarks).T
+        return total * (1 + OWN_LABEL_SHARE * (same_label - 1)) / len(self._views)
+
+    def _unit_labels(self, rows: np.ndarray) -> np.ndarray:
+        claimed = self._claimed[rows].astype(np.float32)
+        return claimed / np.sqrt(claimed.sum(1, keepdims=True).clip(min=1))

@@ -2,37 +2,34 @@
 
 import numpy as np
 
-# This share of the probability is spread evenly. No row's probability is then 0, so errors that
-# the posterior cannot see are measured too.
-UNIFORM_SHARE = 0.3
-# While fewer labels than CLEAN_RATE look wrong, the checks may yet show that they are clean.
-# Nearly uniform draws bound that most tightly: 100 of them with no error bound it under 5%.
-# They also fix fewer labels, so the rate is halved once a check has found a wrong one.
-CLEAN_RATE, UNIFORM_SHARE_IF_CLEAN = 0.05, 0.7
-# A label that is surely wrong teaches little. It is still drawn now and then, to test the flags.
-CERTAINTY_DISCOUNT = 0.9
+# At least this share of the probability is spread evenly. No row's probability is then 0, so
+# errors that the posterior cannot see are measured too.
+UNIFORM_SHARE = 0.35
 
 
 def draw(
-    p_wrong: np.ndarray,
+    doubt: np.ndarray,
     is_open: np.ndarray,
     count: int,
     rng: np.random.Generator,
-    has_found_errors: bool = False,
+    found_wrong: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw up to `count` of the open rows, one after another, favouring the uncertain ones.
 
-    Returns the rows in turn, and for each, one over the probability that it had at its turn.
+    `doubt` (N,) is the probability that a row's likeliest class is not its true one. `found_wrong`
+    says of each check so far whether its label was wrong. Returns the rows in turn, and for each,
+    one over the probability that it had at its turn.
     """
     rows = np.flatnonzero(is_open)
     if not len(rows):
         return rows, np.empty(0)
-    p_open = p_wrong[rows].astype(np.float64) + 1e-12
-    uncertainty = p_open * (1 - CERTAINTY_DISCOUNT * p_open)
-    may_be_clean = p_open.mean() < (CLEAN_RATE / 2 if has_found_errors else CLEAN_RATE)
-    uniform = UNIFORM_SHARE_IF_CLEAN if may_be_clean else UNIFORM_SHARE
-    sizes = (1 - uniform) * uncertainty + uniform * uncertainty.mean()
+    seen = doubt[rows].astype(np.float64) + 1e-12
+    # The posterior cannot see consistent mistakes until checks have found some. So draws are nearly
+    # even at first, which measures best, and stay so while the labels may yet prove to be clean.
+    unseen = 1 / (len(found_wrong) + 1) if found_wrong is not None and found_wrong.any() else 0.5
+    uneven = (1 - UNIFORM_SHARE) * seen.mean() / (seen.mean() + unseen)
+    sizes = 1 - uneven + uneven * np.square(seen) / np.square(seen).mean()
     # Sorting exponential variables with these rates gives the order of successive draws.
-    order = np.argsort(rng.exponential(size=len(p_wrong))[rows] / sizes, kind="stable")
+    order = np.argsort(rng.exponential(size=len(doubt))[rows] / sizes, kind="stable")
     remaining = np.cumsum(sizes[order][::-1])[::-1]
     return rows[order[:count]], (remaining / sizes[order])[:count]
