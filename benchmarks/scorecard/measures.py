@@ -112,21 +112,21 @@ def _review(case: Case, seed: int, rng: np.random.Generator) -> Figures:
     mask, truth = case.mask(seed), case.truth
     details, claimed = mask.details, claims(case.dataset.train_annotation)
     unchecked = UncheckedPosterior(
-        details.probs, details.evidence, claimed, details.positions, OneClass()
+        details.probs, details.evidence, claimed, details.positions, OneClass(), None, details.views
     )
     is_judged = ~unjudged(claimed, details.too_few) & (details.off_topic <= 0.5)
     is_judged = is_judged[:, None] & details.trustworthy
-    p_wrong, rows, weights = mask.scores[0], np.empty(0, int), np.empty(0)
+    probs, rows, weights = details.probs, np.empty(0, int), np.empty(0)
     for _ in range(BATCHES):
         is_open = ~np.isin(np.arange(len(truth)), rows)
-        has_found_errors = (claimed[rows].argmax(1) != truth[rows]).any()
-        new_rows, new_weights = draw(p_wrong, is_open, BATCH_ROWS, rng, has_found_errors)
+        found_wrong = claimed[rows].argmax(1) != truth[rows]
+        new_rows, new_weights = draw(OneClass().doubt(probs), is_open, BATCH_ROWS, rng, found_wrong)
         rows, weights = np.r_[rows, new_rows], np.r_[weights, new_weights]
         answers = truth[rows, None] == np.arange(claimed.shape[1])
         made = Checks(rows, answers, np.zeros(len(rows), bool), 1 + np.arange(len(rows)), weights)
         learnt = learn(unchecked, made, is_judged, claimed.any(axis=1), seed)
-        p_wrong = learnt.ruling.p_wrong
-    figures = score_classes(case, Opinion(p_wrong, learnt.ruling.flagged, learnt.ruling.suggested))
+        probs = learnt.probs
+    figures = score_classes(case, Opinion(**vars(learnt.ruling)))
     rate, wrong = learnt.measured.noise_rate, figures["wrong"]
     return figures | {
         "rate's error": abs(100 * rate.estimate - wrong),

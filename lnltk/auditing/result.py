@@ -98,6 +98,14 @@ class Audit:
         return list(self._audit.store.state.pending)
 
     @property
+    def ask_again(self) -> list[int]:
+        """The positions in the source of a few checked rows whose answer may have been a slip.
+
+        Give `learn` a second answer for each, whether it is the same or not.
+        """
+        return [row for each in self._audit.assessments for row in each.to_ask_again.tolist()]
+
+    @property
     def summary(self) -> dict[str, Any]:
         """The figures of `summary.json`. Checks and held-out rows make it train models."""
         return self._audit.summary
@@ -176,7 +184,10 @@ class Audit:
         store = self._present_store(None if is_answers else review)
         if isinstance(review, Mapping):
             rows = self._listed(np.fromiter(review, np.int64), "review")
-            store.decide(dict(zip(rows, map(self._answer, rows, review.values()), strict=True)))
+            answers = dict(zip(rows, map(self._answer, rows, review.values()), strict=True))
+            for row in answers.keys() & self.ask_again:
+                answers[row] = answers[row].as_reply_to(self._audit.store.state.decisions[row])
+            store.decide(answers)
         Findings("", new_class_notes(store)).log_notes()
         return Audit(ReviewedAudit.of(self._unchecked, store))
 

@@ -36,8 +36,8 @@ def learnt(unchecked, rows, answers, weights=None, passed=None):
 
 
 def drawn(unchecked, count, seed=0):
-    p_wrong = (unchecked.probs * ~unchecked.claimed).sum(1)
-    return draw(p_wrong, np.ones(len(p_wrong), bool), count, np.random.default_rng(seed))
+    doubt = unchecked.outcome.doubt(unchecked.probs)
+    return draw(doubt, np.ones(len(doubt), bool), count, np.random.default_rng(seed))
 
 
 def test_checks_find_a_consistent_mistake_on_unchecked_rows():
@@ -94,7 +94,7 @@ def test_a_weight_is_one_over_the_chance_at_that_turn():
     p_wrong, is_open = np.array([0.5, 0.1, 0.0, 0.9, 0.3]), np.arange(5) < 4
     rng, totals = np.random.default_rng(0), np.zeros((2, 5))
     for _ in range(6000):
-        rows, weights = draw(p_wrong, is_open, 2, rng)
+        rows, weights = draw(p_wrong, is_open, 2, rng, np.arange(50) < 9)
         totals[[0, 1], rows] += weights
         totals[1, rows[0]] += 1
     assert totals / 6000 == pytest.approx(np.tile(1.0 * is_open, (2, 1)), abs=0.12)
@@ -109,7 +109,7 @@ def test_the_interval_covers_whatever_the_model_believes(model):
         believed = {"right": chances, "blind": chances / 50, "backwards": chances[::-1]}[model]
         # Some wrong ones were picked out by hand first.
         chosen = np.flatnonzero(wrong)[:20]
-        rows, weights = draw(believed, ~np.isin(np.arange(400), chosen), 80, rng)
+        rows, weights = draw(believed, ~np.isin(np.arange(400), chosen), 80, rng, np.ones(20))
         turns, rows = np.r_[np.ones(20), 1 + np.arange(80)], np.r_[chosen, rows]
         sample = Sample(rows, turns, np.r_[np.zeros(20), weights], wrong[rows])
         found, left = (
@@ -155,7 +155,7 @@ def test_the_gradient_is_that_of_the_loss(outcome):
 def test_draws_favour_the_suspects_again_once_an_error_is_found():
     p_wrong, is_open = np.r_[np.full(60, 0.5), np.full(940, 0.001)], np.ones(1000, bool)
     before, after = (
-        np.mean(draw(p_wrong, is_open, 40, np.random.default_rng(0), has_found_errors)[0] < 60)
-        for has_found_errors in (False, True)
+        np.mean(draw(p_wrong, is_open, 40, np.random.default_rng(0), found_wrong)[0] < 60)
+        for found_wrong in (np.arange(75) < 0, np.arange(75) < 1)
     )
-    assert before < 0.5 < after
+    assert before < 0.2 < 0.4 < after

@@ -37,6 +37,10 @@ _STEPS = """CREATE TABLE IF NOT EXISTS steps (
     review INTEGER, place INTEGER, name TEXT, revisions TEXT, is_skip INTEGER, is_undone INTEGER,
     PRIMARY KEY (review, place)
 )"""
+# Nor has a store this one until someone has been asked again.
+_FIRST_ANSWERS = """CREATE TABLE IF NOT EXISTS first_answers (
+    review INTEGER, row TEXT, revision INTEGER, meant TEXT, PRIMARY KEY (review, row, revision)
+)"""
 
 
 class Database:
@@ -127,12 +131,20 @@ def _write(
             put(f"pool/{place}/keys", _as_bytes(review.pool.keys))
             put(f"pool/{place}/labels", _as_bytes(review.pool.labels.places))
             put(f"pool/{place}/is_training", _as_bytes(review.pool.is_training))
-        entries = (
-            (place, f"{key:x}", *_entry_cells(entry))
+        entries = [
+            (f"{key:x}", entry)
             for key, history in review.history.items()
             for entry in history[len(before.history.get(key, ())) :]
+        ]
+        connection.executemany(
+            "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            ((place, row, *_entry_cells(entry)) for row, entry in entries),
         )
-        connection.executemany("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", entries)
+        for row, entry in entries:
+            if entry.decision and entry.decision.is_confirmed:
+                first = place, row, entry.revision, json.dumps(entry.decision.first_answer)
+                connection.execute(_FIRST_ANSWERS)
+                connection.execute("INSERT INTO first_answers VALUES (?, ?, ?, ?)", first)
         if review.draws != before.draws:
             connection.execute("DELETE FROM draws WHERE review = ?", (place,))
             draws = (
@@ -230,16 +242,26 @@ def _read(connection: sqlite3.Connection) -> DecisionStore:
         review.strata = dict(each.get("strata", ()))
         reviews.append(review)
 
+    tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+    replies = connection.execute("SELECT * FROM first_answers") if "first_answers" in tables else ()
+    first_answers = {
+        (place, row, revision): _label(meant) for place, row, revision, meant in replies
+    }
     entries = connection.execute("SELECT * FROM decisions ORDER BY review, row, revision")
     for place, row, revision, action, meant, given, origin, probability, typed_over in entries:
         decision = action and Decision(
-            Action(action), _label(meant), _label(given), Origin(origin), probability
+            Action(action),
+            _label(meant),
+            _label(given),
+            Origin(origin),
+            probability,
+            first_answers.get((place, row, revision)),
         )
         history, key = reviews[place].history, int(row, 16)
         history[key] = (*history.get(key, ()), Entry(revision, decision, typed_over))
     for place, row, turn, weight, given in connection.execute("SELECT * FROM draws"):
         reviews[place].draws[int(row, 16)] = Draw(turn, weight, _label(given))
-    if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'steps'").fetchone():
+    if "steps" in tables:
         for place, review in enumerate(reviews):
             steps = connection.execute(
                 "SELECT * FROM steps WHERE review = ? ORDER BY place", (place,)

@@ -1,6 +1,6 @@
 """What is on record for a row: a person's decision, and the draw that asked for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
@@ -39,6 +39,16 @@ class Decision:
     given: Label = ()  # the row's label when it was first decided
     origin: Origin = Origin.CHOSEN
     probability: float | None = None  # with which the row was drawn
+    first_answer: Label | None = None  # if the person was asked again, and this is the reply
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether this is a second answer, be it the same as the first or not."""
+        return self.first_answer is not None
+
+    def as_reply_to(self, first: "Decision") -> "Decision":
+        """This decision, as the answer of someone who was asked again after the `first`."""
+        return replace(self, first_answer=first.meant) if self.is_check and first.is_check else self
 
     @property
     def is_sweep(self) -> bool:

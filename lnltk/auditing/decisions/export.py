@@ -1,6 +1,6 @@
 """Writing the review file: the audit's findings on each row, beside the store's decisions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,6 +32,7 @@ class Ranking:
     offers: np.ndarray  # the `Label` that `accept` means
     is_runner_up: np.ndarray  # whether that is the class after "might be", and not the suggestion
     columns: dict[str, np.ndarray]  # those of `COLUMNS` that no decision is entered in
+    asked_again: Sequence[int] = ()  # source rows whose answer contradicts all the evidence
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -133,7 +134,8 @@ def _fingerprint_starts(ranking: Ranking, store: DecisionStore) -> list[str]:
         return zip(*(each.tolist() for each in arrays), strict=True)
 
     places = zipped(ranking.is_held_out, present.fingerprints[rows], rows, present.keys[rows])
-    said = zipped(labels[rows], ranking.offers, ranking.is_runner_up, flagged)
+    is_asked = np.isin(rows, ranking.asked_again)
+    said = zipped(labels[rows], ranking.offers, ranking.is_runner_up, flagged, is_asked)
     return [
         fingerprint.row_part(is_held_out, content, row, key, tag, rank)
         + fingerprint.label_part(*label)

@@ -11,11 +11,13 @@ can be read even after it has left its folder. The cell is a list of parts, join
     l<codes>                the label
     o<codes> or m<codes>    what `accept` means, if not the label; `m` beside "might be"
     f                       the row is flagged
+    q                       the person is asked to look at their answer again
     x<index>.<count>        its place among rows that are equal in every cell
     t<turn> w<weight> p<pool>   its draw
     v<revision>             how often its decision has changed
     d<action><codes>        its decision
     g<codes>                its label when it was decided, if that was another
+    a<codes>                the first answer, if the decision is a second one
     s                       the decision is part of a sweep
 """
 
@@ -32,11 +34,11 @@ _CODES = r"(?:[0-9a-f]{10})*"
 _CELL = re.compile(
     r"(?P<lead>[rh])(?P<content>[0-9a-f]{12})-(?P<position>\d{1,12})-k(?P<key>[0-9a-f]{1,16})"
     rf"-c(?P<column>[0-9a-f]{{6}})(?:-n(?P<rank>\d{{1,12}}))?-l(?P<label>{_CODES})"
-    rf"(?:-(?P<offer_kind>[om])(?P<offer>{_CODES}))?(?P<flagged>-f)?"
+    rf"(?:-(?P<offer_kind>[om])(?P<offer>{_CODES}))?(?P<flagged>-f)?(?P<asked>-q)?"
     r"(?:-x(?P<index>\d{1,12})\.(?P<count>\d{1,12}))?"
     r"(?:-t(?P<turn>\d{1,12})-w(?P<weight>\d{1,12}\.\d{3})-p(?P<pool>[0-9a-f]{8}))?"
     rf"(?:-v(?P<revision>\d{{1,9}}))?(?:-d(?P<action>[karxs])(?P<meant>{_CODES}))?"
-    rf"(?:-g(?P<given>{_CODES}))?(?P<sweep>-s)?"
+    rf"(?:-g(?P<given>{_CODES}))?(?:-a(?P<first>{_CODES}))?(?P<sweep>-s)?"
 )
 _LETTERS = dict(zip(Action, "karxs", strict=True))
 _ACTIONS = {letter: action for action, letter in _LETTERS.items()}
@@ -56,6 +58,7 @@ class Fingerprint:
     offer: str
     is_runner_up: bool  # the suggestion is the label itself, so `accept` means the next class
     is_flagged: bool
+    is_asked_again: bool
     index: int
     count: int
     turn: int  # 0 without a draw
@@ -65,6 +68,7 @@ class Fingerprint:
     action: Action | None
     meant: str
     given: str
+    first_answer: str | None
     is_sweep: bool
 
     @classmethod
@@ -84,6 +88,7 @@ class Fingerprint:
             offer=label if parts["offer"] is None else parts["offer"],
             is_runner_up=parts["offer_kind"] == "m",
             is_flagged=bool(parts["flagged"]),
+            is_asked_again=bool(parts["asked"]),
             index=int(parts["index"] or 0),
             count=int(parts["count"] or 1),
             turn=int(parts["turn"] or 0),
@@ -93,6 +98,7 @@ class Fingerprint:
             action=_ACTIONS.get(parts["action"]),
             meant=parts["meant"] or "",
             given=label if parts["given"] is None else parts["given"],
+            first_answer=parts["first"],
             is_sweep=bool(parts["sweep"]),
         )
 
@@ -105,9 +111,11 @@ def row_part(
 
 
 @lru_cache(maxsize=2**16)
-def label_part(label: Label, offer: Label, is_runner_up: bool, is_flagged: bool) -> str:
+def label_part(
+    label: Label, offer: Label, is_runner_up: bool, is_flagged: bool, is_asked_again: bool
+) -> str:
     offered = f"-{'m' if is_runner_up else 'o'}{label_code(offer)}" if offer != label else ""
-    return f"-l{label_code(label)}{offered}{'-f' * is_flagged}"
+    return f"-l{label_code(label)}{offered}{'-f' * is_flagged}{'-q' * is_asked_again}"
 
 
 def equal_rows_part(index: int, count: int) -> str:
@@ -122,6 +130,7 @@ def record_part(
     if decision:
         part += f"-d{_LETTERS[decision.action]}{label_code(decision.meant)}"
         part += f"-g{label_code(decision.given)}" if decision.given != label else ""
+        part += "" if decision.first_answer is None else f"-a{label_code(decision.first_answer)}"
         part += "-s" if decision.is_sweep else ""
     return part
 

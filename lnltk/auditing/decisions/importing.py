@@ -11,7 +11,7 @@ from itertools import count
 import numpy as np
 
 from lnltk.auditing.decisions.class_names import may_show_as
-from lnltk.auditing.decisions.column import ColumnReview
+from lnltk.auditing.decisions.column import ColumnReview, Entry
 from lnltk.auditing.decisions.decision import Decision, Draw, Origin
 from lnltk.auditing.decisions.fingerprint import Fingerprint
 from lnltk.auditing.decisions.lines import Line, LineReader
@@ -187,6 +187,9 @@ def _merge(review: ColumnReview, lines: Lines, is_own_file: bool, imported: Impo
         # The person is still working on the very file that the latest decision came from.
         is_continued = is_own_file and key in review.unexported and latest.typed_over == revision
         if _same(line.decision, latest.decision):
+            if _confirms(line, latest):
+                review.record(key, line.decision, revision if line.is_edited else None, revision)
+                typed |= {key} if line.is_edited else set()
             continue
         if not is_continued and _would_sweep_over(line, latest.decision):
             continue
@@ -216,6 +219,13 @@ def _merge(review: ColumnReview, lines: Lines, is_own_file: bool, imported: Impo
         )
     if overruled:
         notes.append(f"What is in {name} replaces the other decision on {some(overruled, 20)}.")
+
+
+def _confirms(line: Line, latest: Entry) -> bool:
+    """Whether the line gives the same class as the store, but as a second answer."""
+    is_news = latest.decision is not None and not latest.decision.is_confirmed
+    is_second = line.decision is not None and line.decision.is_confirmed
+    return is_news and is_second and line.fingerprint.revision >= latest.revision
 
 
 def _would_sweep_over(line: Line, latest: Decision | None) -> bool:

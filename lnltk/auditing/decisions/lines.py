@@ -69,7 +69,12 @@ class LineReader:
         self._is_exact = file.is_exact or names.keeps_spelling(typed, written)
         # Classes that are new, or that the source no longer has.
         decisions = (each.decision for entries in review.history.values() for each in entries)
-        labels = {label for each in decisions if each for label in (each.meant, each.given)}
+        labels = {
+            label
+            for each in decisions
+            if each
+            for label in (each.meant, each.given, each.first_answer or ())
+        }
         known = [*typed, *written, *(name for label in labels for name in label)]
         parts = [part for name in known for part in name.split("|")]
         self._by_code = {label_code((name,)): name for name in (*parts, *known, *names.classes)}
@@ -80,7 +85,8 @@ class LineReader:
         if fingerprint.action:
             origin = Origin.SWEEP if fingerprint.is_sweep else Origin.CHOSEN
             meant, given = self._decode(fingerprint.meant), self._decode(fingerprint.given)
-            written = Decision(fingerprint.action, meant, given, origin)
+            first = self._first_answer(fingerprint.first_answer)
+            written = Decision(fingerprint.action, meant, given, origin, first_answer=first)
         suggestion = None if fingerprint.is_runner_up else offer
         written_word, written_label = shown_cells(written, label, suggestion, self._names)
 
@@ -111,6 +117,8 @@ class LineReader:
         is_confirmed = fingerprint.is_sweep and (is_cleared or truth_value(mark) is False)
         is_edited = is_edited or is_confirmed
         decision = self._decision(word, new_label, label, offer, is_sweep) if is_edited else written
+        if is_edited and decision and written and fingerprint.is_asked_again:
+            decision = decision if written.is_confirmed else decision.as_reply_to(written)
         return Line(cells, fingerprint, label, offer, written, decision, is_edited)
 
     def _decision(
@@ -145,6 +153,11 @@ class LineReader:
                 "class. Restore it, and type a new class under new_label."
             ) from None
         return None if typed == label else typed
+
+    def _first_answer(self, code: str | None) -> Label | None:
+        """One that names a class which has gone since is not worth refusing the line for."""
+        is_known = code is not None and all(each in self._by_code for each in split_code(code))
+        return self._decode(code) if code is not None and is_known else None
 
     def _decode(self, code: str) -> Label:
         try:

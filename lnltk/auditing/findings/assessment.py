@@ -17,7 +17,7 @@ from lnltk.similarity.duplicates.view import Duplicates
 
 if TYPE_CHECKING:
     from lnltk.posterior.checks.estimates import Interval
-    from lnltk.posterior.checks.learning import Measured
+    from lnltk.posterior.checks.measuring import Measured
 
 # A measured noise rate is shown as a figure only from this many checks on, and if this precise.
 _LEAST_CHECKS, _WIDEST_INTERVAL = 20, 0.5
@@ -101,6 +101,11 @@ class Assessment:
         checked = np.zeros(len(self.annotation), bool)
         checked[[] if self.details.checked is None else self.details.checked] = True
         return checked
+
+    @property
+    def to_ask_again(self) -> np.ndarray:
+        """The source's positions of a few rows whose one answer contradicts all the evidence."""
+        return self.dataset.train_rows[list(self.measured.suspect_answers if self.measured else ())]
 
     @cached_property
     def flagged(self) -> np.ndarray:

@@ -4,12 +4,13 @@ from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
-from lnltk.artifacts import Dataset, Kind, Mask
+from lnltk.artifacts import UNKNOWN, Dataset, Kind, Mask
 from lnltk.artifacts.details import PosteriorDetails
 from lnltk.auditing.decisions.class_names import ClassNames
 from lnltk.auditing.decisions.decision import Action, Label, ReviewState
 from lnltk.posterior.checks.estimates import DroppedDraws, Interval
-from lnltk.posterior.checks.learning import Checks, Measured, learn
+from lnltk.posterior.checks.learning import Checks, learn
+from lnltk.posterior.checks.measuring import Measured
 from lnltk.posterior.checks.outcomes import outcome_of
 from lnltk.posterior.checks.recalibration import UncheckedPosterior
 from lnltk.posterior.opinions import Opinions
@@ -121,7 +122,7 @@ def _answered(
 
     last, seen = state.last_answered_turn, claimed.copy()
     passed = (row for row in state.pending if state.draws[row].turn < last)
-    rows, allowed, is_passed, turns, weights = [], [], [], [], []
+    rows, allowed, is_passed, turns, weights, first_answers = [], [], [], [], [], []
     for row in sorted({*state.examined, *passed}):
         place, decision, draw = place_of[row], state.examined.get(row), state.draws.get(row)
         is_answer = bool(decision and decision.is_check and (decision.meant or names.is_answer(())))
@@ -134,6 +135,8 @@ def _answered(
         is_passed.append(not is_answer)
         turns.append(min(draw.turn, last + 1) if draw else last + 1)
         weights.append(draw.weight if draw else 0.0)
+        first = as_row(decision.first_answer or ()) if decision else as_row(())
+        first_answers.append(first.argmax() if first.sum() == 1 else UNKNOWN)
     checks = Checks(
         np.array(rows, np.int64),
         np.array(allowed, bool).reshape(-1, claimed.shape[1]),
@@ -142,6 +145,7 @@ def _answered(
         np.array(weights, float),
         _dropped_draws(state, place_of >= 0, names),
         None if state.strata is None else state.strata[dataset.train_rows],
+        np.array(first_answers, np.int64),
     )
     return _Answered(checks, seen, is_dropped, is_counted)
 

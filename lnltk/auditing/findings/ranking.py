@@ -11,7 +11,8 @@ from lnltk.auditing.findings.assessment import Assessment, most_suspect_first
 from lnltk.auditing.rows import AuditedRows
 
 OFF_TOPIC, CONFLICT, LEAK = "off topic", "duplicate with another label", "leak across splits"
-COMMON_REASONS = ("might be", "checked", "duplicate", CONFLICT, LEAK)
+ASK_AGAIN = "look again"
+COMMON_REASONS = ("might be", "checked", ASK_AGAIN, "duplicate", CONFLICT, LEAK)
 
 
 def ranking(audited: AuditedRows, assessments: Sequence[Assessment]) -> Ranking:
@@ -42,6 +43,7 @@ def ranking(audited: AuditedRows, assessments: Sequence[Assessment]) -> Ranking:
         joined(lambda each: each.suggestions.labels[each.suggestions.offered]),
         joined(lambda each: each.suggestions.offered != each.suggested),
         columns,
+        [row for each in assessments for row in each.to_ask_again.tolist()],
     )
 
 
@@ -58,6 +60,7 @@ def reasons(assessment: Assessment) -> np.ndarray:
     is_disputed, is_tied = _disputes(annotation)
     rows, duplicates = assessment.dataset.train_rows, assessment.duplicates
     add(checked, "checked")
+    add(np.isin(rows, assessment.to_ask_again), ASK_AGAIN)
     add(is_blank, "blank label")
     add(assessment.off_topic, OFF_TOPIC)
     add(assessment.conflicting, CONFLICT)

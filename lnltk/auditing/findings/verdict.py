@@ -16,7 +16,7 @@ from lnltk.wording import flag
 
 if TYPE_CHECKING:
     from lnltk.posterior.checks.estimates import Interval
-    from lnltk.posterior.checks.learning import Measured
+    from lnltk.posterior.checks.measuring import Measured
 
 # Under this share of the gap between chance and full agreement, hard rows look like wrong ones.
 _WEAK_SIGNAL = 0.2
@@ -167,6 +167,16 @@ def _checks(assessment: Assessment, undecided: int) -> Iterator[str]:
         return
     if measured.precision and assessment.noise_rate:
         yield f"Share of those flags that mark a wrong label: {with_interval(measured.precision)}."
+    if measured.slip_rate:
+        yield (
+            f"About {measured.slip_rate:.0%} of the answers look like slips. The noise rate allows "
+            "for that, but its upper bound takes every answer as it was given."
+        )
+    if suspects := len(measured.suspect_answers):
+        yield (
+            f"Worth a second look, as they contradict both the label and the model: "
+            f"{counted(suspects, 'answer')}, marked `look again` in the review."
+        )
     if measured.passed:
         yield (
             f"Passed over: {counted(measured.passed, 'drawn row')}. Each widens the interval until "

@@ -16,7 +16,7 @@ from lnltk.artifacts import Dataset
 from lnltk.auditing.findings.checks import answered_rows
 from lnltk.auditing.model.cross_fitting import CrossFit
 from lnltk.posterior.checks.estimates import Interval, Sample, wrong_rows
-from lnltk.posterior.checks.learning import MIN_DRAWS
+from lnltk.posterior.checks.measuring import MIN_DRAWS
 from lnltk.posterior.checks.strata import is_unmeasured
 from lnltk.posterior.ruling import claims
 from lnltk.seeds import generator

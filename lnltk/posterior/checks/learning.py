@@ -1,19 +1,22 @@
 """A round of checks: the recalibrated posterior, and what the drawn rows measure of the labels."""
 
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from lnltk.artifacts.annotation import UNKNOWN
 from lnltk.posterior.checks.correction import correct
-from lnltk.posterior.checks.estimates import DroppedDraws, Interval, Sample, wrong_rows
+from lnltk.posterior.checks.estimates import DroppedDraws, Sample
+from lnltk.posterior.checks.measuring import MIN_DRAWS, Estimator, Measured
+from lnltk.posterior.checks.outcomes import OneClass
 from lnltk.posterior.checks.recalibration import Answers, UncheckedPosterior
-from lnltk.posterior.checks.strata import is_unmeasured, summed, widened
+from lnltk.posterior.checks.slips import SingleAnswers, Slips
+from lnltk.posterior.checks.strata import is_unmeasured
 from lnltk.posterior.ruling import Ruling
 
 # Someone who skips more of the drawn rows than this has in effect chosen the others.
 MAX_SKIPPED_SHARE = 0.2
-MIN_DRAWS = 5  # for a figure about one class, or about the flags
 RECENT_DRAWS = 25  # the gain from these says whether more checks are worth the time
 
 
@@ -28,23 +31,7 @@ class Checks:
     weights: np.ndarray
     dropped: DroppedDraws = field(default_factory=DroppedDraws)
     strata: np.ndarray | None = None  # (N,) of all the rows, if some were added after a draw
-
-
-@dataclass(frozen=True, eq=False)
-class Measured:
-    """Shares of rows, with 95% intervals."""
-
-    draws: int  # that were answered
-    passed: int  # that were skipped
-    dropped: int  # that were dropped
-    noise_rate: Interval
-    by_class: dict[int, Interval]  # of the rows that were given the class, where enough were drawn
-    precision: Interval | None  # of the flags on unchecked rows: how many mark a wrong label
-    last_draws: int
-    last_gain: float  # how many more labels are expected to be right because of those last draws
-    # Unchecked rows that too few draws speak for. The rates above allow that any of them is wrong.
-    unmeasured: int = 0
-    measured_rate: Interval | None = None  # if there are such rows, the noise rate of the others
+    first_answers: np.ndarray | None = None  # the class, if the row was asked again; else UNKNOWN
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +62,13 @@ def learn(
     # On such small matrices threads only wait, and their number would change the last digits.
     with threadpool_limits(1, "blas"):
         corrected = correct(unchecked, answers, recent, seed)
+        single = _single_answers(unchecked, checks, is_judged, answers)
+        slips = Slips.of(single, corrected.cross_fitted)
+        if slips.are_likely:
+            allowed = answers.allowed.astype(np.float32)
+            allowed[np.isin(answers.rows, single.rows)] = single.likelihood(slips.rate)
+            corrected = correct(unchecked, replace(answers, allowed=allowed), recent, seed)
+            slips = Slips.of(single, corrected.cross_fitted)
 
     def with_answers(predicted: np.ndarray, known: Answers) -> np.ndarray:
         probs = np.where(is_judged, predicted, unchecked.probs)
@@ -93,15 +87,19 @@ def learn(
     earlier = with_answers(corrected.before_recent, answers.take(~np.isin(answers.rows, recent)))
     is_wrong = outcome.is_wrong(claimed[checks.rows], checks.allowed)
     wrong = np.where(checks.is_passed, np.nan, is_wrong)
+    without_slips = wrong.copy()
+    without_slips[np.isin(checks.rows, single.rows)] = (slips.truth * ~claimed[single.rows]).sum(1)
     drawn_rows = checks.rows[drawn]
     strata = np.zeros(len(claimed), int) if checks.strata is None else checks.strata
-    estimator = _Estimator(
+    estimator = Estimator(
         Sample(
             checks.rows, checks.turns, checks.weights, wrong, checks.dropped, strata[checks.rows]
         ),
         outcome.ruling(np.where(is_judged, corrected.cross_fitted, unchecked.probs), claimed),
         strata,
         is_unmeasured(strata, drawn_rows),
+        without_slips,
+        slips.are_likely,
     )
     is_unknown = estimator.is_unknown & is_counted
     classes = np.flatnonzero(claimed[drawn_rows].sum(0) >= MIN_DRAWS).tolist()
@@ -123,6 +121,8 @@ def learn(
         measured_rate=estimator.noise_rate(is_counted & ~is_unknown, True)
         if is_unknown.any()
         else None,
+        slip_rate=slips.rate if slips.are_likely else 0.0,
+        suspect_answers=tuple(single.to_ask_again(corrected.cross_fitted, claimed).tolist()),
     )
     return Learnt(probs, ruling, measured)
 
@@ -134,45 +134,15 @@ def _answers(unchecked: UncheckedPosterior, checks: Checks) -> Answers:
     return Answers(checks.rows, allowed, is_drawn & is_random).take(~checks.is_passed)
 
 
-@dataclass(frozen=True, eq=False)
-class _Estimator:
-    sample: Sample
-    cross_fitted: Ruling  # no row's own answer went into what this says of it
-    strata: np.ndarray  # (N,)
-    is_unmeasured: np.ndarray  # (N,) whether the row's stratum has too few draws
-
-    @property
-    def is_unknown(self) -> np.ndarray:
-        """(N,) whether neither an answer nor a draw says anything about the row."""
-        is_unknown = self.is_unmeasured.copy()
-        is_unknown[self.sample.rows[~np.isnan(self.sample.wrong)]] = False
-        return is_unknown
-
-    def noise_rate(self, is_included: np.ndarray, with_dropped: np.ndarray | bool) -> Interval:
-        known = np.nansum(self.sample.wrong[is_included[self.sample.rows]])
-        return self._share(is_included, with_dropped, float(known), int(is_included.sum()))
-
-    def precision(self, is_counted: np.ndarray, drawn_rows: np.ndarray) -> Interval | None:
-        is_flagged = self.cross_fitted.flagged & is_counted
-        answered = self.sample.rows[~np.isnan(self.sample.wrong)]
-        unanswered = int(is_flagged.sum() - is_flagged[answered].sum())
-        if not unanswered or is_flagged[drawn_rows].sum() < MIN_DRAWS:
-            return None
-        return self._share(is_flagged, False, 0, unanswered)
-
-    def _share(
-        self, is_included: np.ndarray, with_dropped: np.ndarray | bool, known: float, total: int
-    ) -> Interval:
-        parts = [
-            wrong_rows(
-                self.sample,
-                self.cross_fitted.p_wrong,
-                is_included & (self.strata == each),
-                with_dropped & (self.sample.dropped.strata == each),
-            )
-            for each in np.unique(self.strata[~self.is_unmeasured])
-        ]
-        left_out = int((is_included & self.is_unknown).sum())
-        wrong = known + np.array(astuple(summed(parts)))
-        rate = Interval(*(wrong / max(total - left_out, 1)).clip(0, 1).tolist())
-        return widened(rate, left_out / max(total, 1))
+def _single_answers(
+    unchecked: UncheckedPosterior, checks: Checks, is_judged: np.ndarray, answers: Answers
+) -> SingleAnswers:
+    """Only on drawn rows does the model know how often to expect a surprise."""
+    is_single = np.isin(checks.rows, answers.rows[answers.is_drawn]) & (checks.allowed.sum(1) == 1)
+    is_single &= np.broadcast_to(is_judged, unchecked.probs.shape)[checks.rows].all(1)
+    is_single &= isinstance(unchecked.outcome, OneClass)
+    first = (
+        np.full(len(is_single), UNKNOWN) if checks.first_answers is None else checks.first_answers
+    )
+    said = checks.rows, checks.allowed.argmax(1), first
+    return SingleAnswers(checks.allowed.shape[1], *(each[is_single] for each in said))

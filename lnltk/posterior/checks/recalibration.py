@@ -65,7 +65,7 @@ class Answers:
     """A person's answers on n distinct rows."""
 
     rows: np.ndarray  # (n,)
-    allowed: np.ndarray  # (n, K) bool
+    allowed: np.ndarray  # (n, K) bool; or each answer's likelihood, if it may be a slip
     is_drawn: np.ndarray  # (n,) otherwise the person chose the row
 
     def take(self, index: np.ndarray) -> Self:
@@ -130,7 +130,7 @@ class Recalibration:
         self.answers = answers.take(order[:MAX_ANSWERS])
 
         chosen = answers.take(~answers.is_drawn)
-        is_kept = ~unchecked.outcome.is_wrong(unchecked.claimed[chosen.rows], chosen.allowed)
+        is_kept = ~unchecked.outcome.is_wrong(unchecked.claimed[chosen.rows], chosen.allowed > 0)
         self.is_selected = ~self.answers.is_drawn & (is_kept.sum() < MIN_KEPT_SHARE * len(is_kept))
 
         self._given_classes = np.flatnonzero(unchecked.claimed[self.answers.rows].any(0))

@@ -16,7 +16,7 @@ from lnltk.artifacts.annotation import UNKNOWN
 
 # The hypotheses, each with its prior probability: the share of answers that are slips; the share of
 # rows whose class the model cannot foresee; and the inverse temperature that calibrates it.
-SLIP_RATES = {0.0: 0.94, 0.02: 0.015, 0.05: 0.015, 0.1: 0.02, 0.2: 0.01}
+SLIP_RATES = {0.0: 0.8, 0.02: 0.05, 0.05: 0.05, 0.1: 0.07, 0.2: 0.03}
 SURPRISE_RATES = {0.001: 0.55, 0.01: 0.25, 0.03: 0.15, 0.1: 0.04, 0.2: 0.01}
 SHARPNESS = {0.7: 0.2, 1.0: 0.4, 1.4: 0.25, 2.0: 0.1, 3.0: 0.05}
 _PRIORS = SLIP_RATES, SURPRISE_RATES, SHARPNESS
@@ -27,63 +27,69 @@ LEAST_SUSPICION, _CARELESS, ASKED_SHARE = 0.25, 0.1, 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Slips:
-    """About n answers, each of one class."""
+class SingleAnswers:
+    """The answers on n rows that each name one of K classes."""
 
-    rate: float  # the expected share of slips
-    truth: np.ndarray  # (n, K) each row's true class, given its answers
+    class_count: int
+    rows: np.ndarray
+    classes: np.ndarray
+    first_classes: np.ndarray  # on rows that were asked again, the first answer; else UNKNOWN
+
+    def likelihood(self, slip_rate: float) -> np.ndarray:
+        """(n, K) the probability of each row's one or two answers, given each true class."""
+
+        def of(said: np.ndarray) -> np.ndarray:
+            is_right = said[:, None] == np.arange(self.class_count)
+            return np.where(is_right, 1 - slip_rate, slip_rate / max(self.class_count - 1, 1))
+
+        is_once = self.first_classes[:, None] == UNKNOWN
+        return of(self.classes) * np.where(is_once, 1, of(self.first_classes))
+
+    def to_ask_again(self, probs: np.ndarray, claimed: np.ndarray) -> np.ndarray:
+        """A few rows whose answer contradicts the label and `probs` (N, K), most suspect first."""
+        expected = probs[self.rows, self.classes]
+        by_slip = _CARELESS * (1 - expected) / max(self.class_count - 1, 1)
+        suspicion = by_slip / (by_slip + (1 - _CARELESS) * expected)
+        is_suspect = (suspicion >= LEAST_SUSPICION) & (self.first_classes == UNKNOWN)
+        is_suspect &= ~claimed[self.rows, self.classes]
+        count = int(ASKED_SHARE * len(self.rows)) - int((self.first_classes == self.classes).sum())
+        order = np.argsort(-suspicion[is_suspect], kind="stable")
+        return self.rows[is_suspect][order[: max(count, 0)]]
+
+
+@dataclass(frozen=True, eq=False)
+class Slips:
+    are_likely: bool  # likelier than that there are none
+    rate: float  # the expected share of slips, if there are any
+    truth: np.ndarray  # (n, K) each answered row's true class
 
     @classmethod
-    def find(cls, probs: np.ndarray, answers: np.ndarray, first_answers: np.ndarray) -> Self | None:
-        """None unless it is likelier than not that there are slips.
-
-        `probs` (n, K) are cross-fitted. A row that was asked once has UNKNOWN as its first answer.
-        """
-        class_count, log_probs = probs.shape[1], np.log(probs + 1e-12, dtype=np.float64)
-        given = [likelihood(answers, first_answers, class_count, rate) for rate in SLIP_RATES]
-
-        def joint(at: int, sharpness: float, surprise: float) -> np.ndarray:
-            prior = (1 - surprise) * tempered[sharpness] + surprise / class_count
-            return prior * given[at] + 1e-300
-
+    def of(cls, answers: SingleAnswers, probs: np.ndarray) -> Self:
+        """`probs` (N, K) are cross-fitted."""
+        log_probs = np.log(probs[answers.rows] + 1e-12, dtype=np.float64)
         tempered = {each: softmax(each * log_probs, axis=1) for each in SHARPNESS}
-        hypotheses = list(product(range(len(given)), SHARPNESS, SURPRISE_RATES))
+        given = {rate: answers.likelihood(rate) + 1e-100 for rate in SLIP_RATES}
+        by_model = {
+            (rate, each): (tempered[each] * given[rate]).sum(1)
+            for rate, each in product(SLIP_RATES, SHARPNESS)
+        }
+        by_chance = {rate: each.mean(1) for rate, each in given.items()}
+        hypotheses = list(product(*_PRIORS))
+        evidence = np.array(
+            [
+                (1 - surprise) * by_model[rate, sharpness] + surprise * by_chance[rate]
+                for rate, surprise, sharpness in hypotheses
+            ]
+        )
         priors = np.prod(list(product(*(each.values() for each in _PRIORS))), axis=1)
-        weights = softmax(np.log(priors) + [np.log(joint(*each).sum(1)).sum() for each in hypotheses])
-        rates = np.array(list(SLIP_RATES))[[at for at, _, _ in hypotheses]]
-        weights *= rates > 0
-        if weights.sum() <= 0.5:
-            return None
-        weights /= weights.sum()
-        truth = np.zeros(probs.shape)
-        for weight, each in zip(weights, hypotheses, strict=True):
-            if weight > 1e-4:
-                cells = joint(*each)
-                truth += weight * cells / cells.sum(1, keepdims=True)
-        return cls(float(weights @ rates), truth / truth.sum(1, keepdims=True))
+        weights = softmax(np.log(priors) + np.log(evidence).sum(1))
 
-
-def likelihood(
-    answers: np.ndarray, first_answers: np.ndarray, class_count: int, rate: float
-) -> np.ndarray:
-    """(n, K) the probability of each row's one or two answers, given each true class."""
-
-    def of(said: np.ndarray) -> np.ndarray:
-        is_right = said[:, None] == np.arange(class_count)
-        return np.where(is_right, 1 - rate, rate / (class_count - 1))
-
-    return of(answers) * np.where(first_answers[:, None] == UNKNOWN, 1, of(first_answers))
-
-
-def to_ask_again(
-    probs: np.ndarray, claimed: np.ndarray, answers: np.ndarray, first_answers: np.ndarray
-) -> np.ndarray:
-    """The places of a few answers that contradict the label and the model, most suspect first."""
-    places, is_repeated = np.arange(len(answers)), first_answers != UNKNOWN
-    expected = probs[places, answers]
-    by_slip = _CARELESS * (1 - expected) / (probs.shape[1] - 1)
-    suspicion = by_slip / (by_slip + (1 - _CARELESS) * expected)
-    is_suspect = (suspicion >= LEAST_SUSPICION) & ~claimed[places, answers] & ~is_repeated
-    confirmed = int((first_answers == answers).sum())
-    count = max(int(ASKED_SHARE * len(answers)) - confirmed, 0)
-    return places[is_suspect][np.argsort(-suspicion[is_suspect], kind="stable")][:count]
+        rates, surprises, sharpnesses = np.array(hypotheses).T
+        shares, truth = weights[:, None] / evidence, np.zeros(log_probs.shape)
+        for rate, sharpness in by_model:
+            own = (rates == rate) & (sharpnesses == sharpness)
+            foreseen, unforeseen = (1 - surprises[own]) @ shares[own], surprises[own] @ shares[own]
+            prior = foreseen[:, None] * tempered[sharpness] + unforeseen[:, None] / probs.shape[1]
+            truth += prior * given[rate]
+        probability = float(weights[rates > 0].sum())
+        return cls(probability > 0.5, float(weights @ rates) / max(probability, 1e-30), truth)
