@@ -180,7 +180,7 @@ def test_the_preview_is_short_and_stays_text(lnltk, mixed):
 
 
 def test_accepting_the_top_rows_out_of_turn_leaves_the_other_flags(brief_training):
-    result = audit(blobs((100,) * 3, gap=5, noise=0.1))
+    result = audit(blobs((100,) * 3, gap=5, noise=0.1), batch=150)
     result.review.loc[result.review.index[:4], "decision"] = "accept"
     learnt = result.learn()
     assert learnt.summary["drawn"] > 0

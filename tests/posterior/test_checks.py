@@ -1,5 +1,7 @@
 """Learning from checks, drawing rows, and the intervals, on arrays alone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +12,7 @@ from lnltk.posterior.checks.estimates import Sample, wrong_rows
 from lnltk.posterior.checks.learning import Checks, learn
 from lnltk.posterior.checks.outcomes import OneClass, TagSet
 from lnltk.posterior.checks.recalibration import Design, UncheckedPosterior, loss_and_gradient
+from lnltk.posterior.checks.refitting import ViewRidges
 from lnltk.posterior.checks.sampling import draw
 
 CLASSES = np.eye(3, dtype=bool)
@@ -158,4 +161,33 @@ def test_draws_favour_the_suspects_again_once_an_error_is_found():
         np.mean(draw(p_wrong, is_open, 40, np.random.default_rng(0), found_wrong)[0] < 60)
         for found_wrong in (np.arange(75) < 0, np.arange(75) < 1)
     )
-    assert before < 0.2 < 0.4 < after
+    assert before < 0.15 < 0.3 < after
+
+
+def test_refitting_on_a_further_view_corrects_more_than_recalibrating():
+    """The labeller follows a rule that the first view shows, and the truth is in the second."""
+    rng, classes = np.random.default_rng(0), np.eye(2, dtype=bool)
+    truth = rng.integers(0, 2, 6000)  # more rows than self-training takes
+    labels = np.where(rng.random(6000) < 0.3, 1 - truth, truth)
+    views = [rng.normal(size=(6000, 80)) + 0.5 * each[:, None] for each in (labels, truth)]
+    views = [(view - view.mean(0)).astype(np.float16) for view in views]
+    probs = (0.98 * classes[labels] + 0.01).astype(np.float32)
+    plain = UncheckedPosterior(probs, np.log(probs), classes[labels], views[0], OneClass())
+    rows, weights = drawn(plain, 60)
+    without, found = (
+        learnt(each, rows, classes[truth[rows]], weights)
+        for each in (plain, replace(plain, views=views))
+    )
+    assert (without.ruling.suggested == truth).mean() < 0.72
+    assert (found.ruling.suggested == truth).mean() > 0.95
+    narrow, wide = found.measured.noise_rate, without.measured.noise_rate
+    assert narrow.low < (labels != truth).mean() < narrow.high
+    assert narrow.high - narrow.low < 0.75 * (wide.high - wide.low)
+
+
+def test_no_row_is_predicted_from_its_own_target():
+    rng = np.random.default_rng(0)
+    targets = np.eye(2, dtype=np.float32)[rng.integers(0, 2, 200)]
+    ridges = ViewRidges([rng.normal(size=(200, 150))], np.arange(200))
+    log_probs = ridges.log_probs(ridges.fit(targets), np.arange(200))[0]
+    assert (log_probs.argmax(1) == targets.argmax(1)).mean() < 0.62

@@ -112,7 +112,7 @@ def row_part(
 
 @lru_cache(maxsize=2**16)
 def label_part(
-    label: Label, offer: Label, is_runner_up: bool, is_flagged: bool, is_asked_again: bool
+    label: Label, offer: Label, is_runner_up: bool, is_flagged: bool, is_asked_again: bool = False
 ) -> str:
     offered = f"-{'m' if is_runner_up else 'o'}{label_code(offer)}" if offer != label else ""
     return f"-l{label_code(label)}{offered}{'-f' * is_flagged}{'-q' * is_asked_again}"

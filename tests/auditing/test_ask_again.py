@@ -1,0 +1,61 @@
+"""Answers that contradict all the evidence are asked for again, and the replies are kept."""
+
+import numpy as np
+import pytest
+from tests.tables import read_text
+
+from lnltk import audit
+from lnltk.auditing.decisions.folder import DecisionFolder
+
+pytestmark = pytest.mark.usefixtures("brief_training")
+
+
+@pytest.fixture(scope="module")
+def careless():
+    """After 60 answers on right labels, of which every sixth is a slip."""
+    rng = np.random.default_rng(0)
+    truth = rng.integers(0, 2, 600)
+    result = audit(rng.normal(size=(600, 4)) + 4 * truth[:, None], truth, batch=60)
+    slips = result.next_rows[::6]
+    answers = {row: truth[row] ^ (row in slips) for row in result.next_rows}
+    return result.learn(answers), truth, slips
+
+
+def test_second_answers_mend_the_rate_but_the_upper_bound_follows_the_answers(careless):
+    result, truth, slips = careless
+    assert len(result.ask_again) == 3
+    assert set(result.ask_again) <= set(slips)
+    assert result.review.loc[result.ask_again, "reason"].str.contains("look again").all()
+    asked = result.ask_again
+    mended = result.learn({row: truth[row] for row in asked})
+    assert set(mended.ask_again) <= set(slips) - set(asked)
+    assert mended.ask_again
+    assert (
+        mended.summary["estimated_noise_rate"] < 0.04 < 7 / 60 < mended.summary["noise_rate_high"]
+    )
+    assert any("look like slips" in each for each in mended.verdict.details)
+
+
+def test_a_person_who_stands_by_their_answers_is_believed_and_not_asked_more(careless):
+    result, truth, _ = careless
+    confirmed = result.learn({row: 1 - truth[row] for row in result.ask_again})
+    assert confirmed.ask_again == []
+    assert confirmed.summary["estimated_noise_rate"] == pytest.approx(1 / 6, abs=0.03)
+
+
+def test_replies_in_a_spreadsheet_and_from_python_reach_the_store(careless, tmp_path):
+    result, truth, _ = careless
+    (stands, changes, in_python), folder = result.ask_again, tmp_path / "out"
+    result.save(folder)
+    review = read_text(folder / "review.csv").set_index("id", drop=False)
+    review.loc[str(stands), "decision"] = "accept"
+    review.loc[str(changes), "decision"] = "keep"
+    review.to_csv(folder / "review.csv", index=False)
+    saved = result.learn({in_python: 1 - truth[in_python]}).save(folder)
+    assert not set(saved.ask_again) & set(result.ask_again)
+    decisions = DecisionFolder(folder).database.load().state.decisions
+    replies = {row: each for row, each in decisions.items() if each.is_confirmed}
+    assert {row: (each.first_answer, each.meant) for row, each in replies.items()} == {
+        row: ((str(1 - truth[row]),), (str(truth[row] ^ (row != changes)),))
+        for row in result.ask_again
+    }
