@@ -54,6 +54,7 @@ class Model:
             permit(arch)
         self.checkpoint = model if isinstance(model, Checkpoint) else Checkpoint.load(model)
         self._named = {"encoder": encoder, "text_encoder": text_encoder}
+        self._arch, self._asked_device = arch, device
         self._device = resolved_device(device)
         self._logits = load_head(self.checkpoint, self._device)
         self.task = Task.of(self.checkpoint)
@@ -86,14 +87,21 @@ class Model:
             The columns `id`, `label`, `probability` and `off_topic_score`, with a row for each
             input.
         """
+        x = list(x) if isinstance(x, Iterator) and not hasattr(x, "read") else x
         if is_empty(x):
             nothing = np.empty((0, len(self.classes)))
             return self._frame(np.empty(0, str), nothing, np.empty(0), all_classes)
         with _READING:
             source = self.raw_inputs.as_source(x)
-        is_ready = isinstance(source, Dataset) and source is not x
-        rows = self.embedded(source) if is_ready else self.read(source, SourceOptions(**options))
-        return self.predictions(rows, all_classes)
+        if not isinstance(source, Dataset) or source is x:
+            return self.predictions(self.read(source, SourceOptions(**options)), all_classes)
+        if options:
+            SourceOptions(**options).allow_only(source.name)
+        return self.predictions(self.embedded(source), all_classes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process, such as a pool's worker, loads the encoder for itself."""
+        return Model, (self.checkpoint, self._arch, *self._named.values(), self._asked_device)
 
     def __repr__(self) -> str:
         return f"<lnltk.Model of {len(self.classes):,} classes, from {self.checkpoint.name}>"

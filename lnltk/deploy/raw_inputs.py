@@ -17,6 +17,7 @@ from lnltk.errors import InputError
 from lnltk.sources.arrays import row_numbers
 from lnltk.sources.column_roles import FEATURE_ROLES
 from lnltk.sources.findings import some
+from lnltk.sources.kinds import is_table
 from lnltk.sources.unlabelled import unlabelled
 
 _LISTS = list | tuple | pd.Series | pd.Index | pd.api.extensions.ExtensionArray
@@ -39,8 +40,17 @@ class RawInputs:
     def as_source(self, x: Any) -> Any:
         if isinstance(x, os.PathLike | pd.DataFrame | Dataset):
             return x
+        if self.takes_texts and getattr(x, "shape", ())[1:] == (1,):
+            x = np.asarray(x)[:, 0]
         if self.takes_texts and (isinstance(x, str) or _is_list_of_texts(x)):
             return self._texts([x] if isinstance(x, str) else list(x))
+        if self.takes_texts and isinstance(x, list | tuple) and all(map(_is_one_cell, x)):
+            return self._texts([each[0] for each in x])
+        if self.takes_texts and not _has_names(x) and not is_table(x):
+            raise InputError(
+                "The model takes a text, a list of texts, a data frame or a Path, and this "
+                f"{type(x).__name__} is none of those."
+            )
         if self.takes_images:
             return _images(x)
         if self.columns:
@@ -80,9 +90,19 @@ def is_empty(x: Any) -> bool:
     return bool(is_sized) and not len(x)
 
 
+def _has_names(x: Any) -> bool:
+    """Whether it is a row or rows of named cells."""
+    rows = x if isinstance(x, list | tuple) else [x]
+    return all(isinstance(each, Mapping | pd.Series) for each in rows)
+
+
+def _is_one_cell(row: Any) -> bool:
+    return isinstance(row, list | tuple) and len(row) == 1
+
+
 def _is_flat(x: Any) -> bool:
     if isinstance(x, list | tuple):
-        return all(np.isscalar(each) or each is None for each in x)
+        return all(map(pd.api.types.is_scalar, x))
     return getattr(x, "ndim", 0) == 1
 
 

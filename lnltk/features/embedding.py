@@ -1,5 +1,6 @@
 """Images and text as the features of a frozen pretrained encoder."""
 
+import hashlib
 import io
 from collections.abc import Callable
 from dataclasses import replace
@@ -138,11 +139,16 @@ def _usual_side(images: np.ndarray | Blobs) -> float:
 def _embed_images(
     encoder: ImageRunner, images: np.ndarray | Blobs, chunks: Chunks, purpose: Tree
 ) -> np.ndarray:
-    count, world = len(images), chunks.world
+    firsts: dict[bytes, int] = {}  # each distinct image is embedded once
+    hashes = (hashlib.sha256(bytes(images[row])).digest() for row in range(len(images)))
+    origins = [firsts.setdefault(each, row) for row, each in enumerate(hashes)]
+    distinct, places = np.unique(origins, return_inverse=True)
+    count, world = len(distinct), chunks.world
     log.info(f"Embedding {count:,} images at {encoder.size} px on {world.device.type}.")
     step = batch_rows(encoder.size, world.device.type) * _BATCHES_PER_CHUNK * world.size
-    encoded = _shared(lambda rows: encoder.encode(images, rows), chunks)
-    return chunks.compute("Embedding images", purpose, count, step, encoded)
+    encoded = _shared(lambda rows: encoder.encode(images, distinct[rows].tolist()), chunks)
+    embedded = chunks.compute("Embedding images", purpose | {"rows": count}, count, step, encoded)
+    return embedded if count == len(images) else embedded[places]
 
 
 def _embed_column(model: TextEncoder, texts: Blobs, chunks: Chunks, purpose: Tree) -> np.ndarray:

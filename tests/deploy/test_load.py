@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -56,6 +57,7 @@ def test_a_tables_rows_in_any_form(folder):
     expected = package.predict(folder / "m.h5", rows)
     for many in (rows, rows.to_dict("records"), rows.to_dict("list")):
         assert_frame_equal(model.predict(many), expected)
+    assert_frame_equal(pickle.loads(pickle.dumps(model)).predict(rows), expected)
     for one in (rows.iloc[0], rows.iloc[0].to_dict()):
         assert_frame_equal(model.predict(one), expected[:1])
     with pytest.raises(package.InputError, match="needs the columns x1, x2"):

@@ -75,6 +75,15 @@ def test_predict_embeds_new_images_alike(lnltk, encoder, photos):
     assert "made otherwise" in lnltk("predict m.h5 other.h5 -o p.csv", status=2).err
 
 
+def test_an_image_that_repeats_is_embedded_once(lnltk, embedded):
+    pixels = np.random.default_rng(0).integers(256, size=(3, 8, 8, 3), dtype=np.uint8)
+    np.savez("a.npz", x_train=pixels[[2, 0, 2, 1, 0]], y_train=[0, 1, 0, 1, 1])
+    lnltk("embed a.npz -o e.h5 --size 28")
+    features = Dataset.load("e.h5").features
+    assert sum(embedded) == len(np.unique(features, axis=0)) == 3
+    np.testing.assert_array_equal(features[[0, 1]], features[[2, 4]])
+
+
 def test_other_columns_stay_beside_the_embeddings(lnltk, encoder, photos, text_model):
     frame = pd.DataFrame(
         {
