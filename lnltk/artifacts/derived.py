@@ -12,6 +12,7 @@ from lnltk.artifacts.base import Artifact
 from lnltk.artifacts.container import Tree, damaged
 from lnltk.artifacts.dataset import Dataset
 from lnltk.artifacts.details import Details, MixtureDetails, PosteriorDetails
+from lnltk.artifacts.migrations import was_plug_in
 from lnltk.errors import InputError, is_out_of_memory
 
 
@@ -31,6 +32,7 @@ class Checkpoint(Artifact):
     optimisers: Tree = field(default_factory=dict)
     state: dict[str, np.ndarray] = field(default_factory=dict)
     state_version: int = 1
+    is_plug_in: bool = False  # a user's own method may have a built-in one's name
     history: list[dict[str, Any]] = field(default_factory=list)
     selected: Tree | None = None  # the `epoch`, `score` and `networks` that validation chose
     diagnostics: dict[str, Any] = field(default_factory=dict)
@@ -40,7 +42,13 @@ class Checkpoint(Artifact):
     def to_tree(self) -> Tree:
         """Without the optional fields that it lacks, so that an earlier file keeps its hash."""
         absent = [name for name in ("calibration", "clusters") if getattr(self, name) is None]
+        absent += ["is_plug_in"] * (self.is_plug_in == was_plug_in(self.method))
         return {name: each for name, each in super().to_tree().items() if name not in absent}
+
+    @classmethod
+    def from_tree(cls, tree: Tree, path: Path) -> Self:
+        tree.setdefault("is_plug_in", was_plug_in(tree["method"]))
+        return super().from_tree(tree, path)
 
     @contextmanager
     def unpacking(self) -> Iterator[None]:

@@ -36,3 +36,8 @@ def migrate(tree: Tree, version: int) -> Tree:
     for step in _STEPS[version - 1 :]:
         step(tree)
     return tree
+
+
+def was_plug_in(method: str) -> bool:
+    """For a checkpoint that does not say. These names were not built in when it was written."""
+    return method in ("gce", "sce", "forward", "pop", "pico+", "alim")

@@ -24,7 +24,7 @@ from lnltk.experiments.cells import (
 from lnltk.experiments.plan import Cell, Plan, Request, Step, relative, slug
 from lnltk.experiments.schema import Split, explain, read_grid, unknown
 from lnltk.files import file_hash, require_file
-from lnltk.methods import BUILT_IN, find_method, import_method, known_methods
+from lnltk.methods import find_method, import_method, is_built_in, known_methods
 from lnltk.models import check_architecture, factory_path
 from lnltk.models.own import permit
 from lnltk.recipes import load_recipe
@@ -174,7 +174,7 @@ class Planner:
         check_architecture(checked := method.settings_type.checked(values | settings), True)
         arch = checked.arch
         own = [
-            None if method.name in BUILT_IN else known_methods()[method.name],
+            None if is_built_in(method) else known_methods()[method.name],
             factory_path(arch),
         ]
         params |= {} if cell.trial is None else {"is_trial": True}

@@ -14,6 +14,7 @@ from lnltk.errors import InputError
 from lnltk.wording import flag
 
 if TYPE_CHECKING:
+    from lnltk.artifacts import Checkpoint
     from lnltk.methods.base import Method
 
 ENTRY_POINT_GROUP = "lnltk.methods"
@@ -31,6 +32,9 @@ BUILT_IN = {
     "adacorr": "lnltk.methods.noisy.adacorr:AdaCorr",
     "promix": "lnltk.methods.noisy.promix:ProMix",
     "sop": "lnltk.methods.noisy.sop:Sop",
+    "gce": "lnltk.methods.noisy.gce:Gce",
+    "sce": "lnltk.methods.noisy.sce:Sce",
+    "forward": "lnltk.methods.noisy.forward:ForwardCorrection",
     "proden": "lnltk.methods.partial.proden:Proden",
     "cc": "lnltk.methods.partial.cc:ClassifierConsistent",
     "lws": "lnltk.methods.partial.lws:Lws",
@@ -39,22 +43,31 @@ BUILT_IN = {
     "pico": "lnltk.methods.partial.pico:Pico",
     "valen": "lnltk.methods.partial.valen:Valen",
     "idgp": "lnltk.methods.partial.idgp:Idgp",
+    "pop": "lnltk.methods.partial.pop:Pop",
+    "pico+": "lnltk.methods.partial.pico_plus:PicoPlus",
+    "alim": "lnltk.methods.partial.alim:Alim",
 }
+# lnltk trains with these unasked, so no plug-in can take their place.
+_RESERVED = ("posterior", "relabel", "ce")
 _imported: dict[str, str] = {}
 
 
 def known_methods() -> dict[str, str]:
-    """Each method's name, and its class as `module:Class`. No plug-in can replace a built-in."""
+    """Each method's name, and its class as `module:Class`. A plug-in wins over a built-in."""
     installed = {point.name.lower(): point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
     plug_ins = installed | _imported
-    return BUILT_IN | {name: path for name, path in plug_ins.items() if name not in BUILT_IN}
+    return BUILT_IN | {name: path for name, path in plug_ins.items() if name not in _RESERVED}
+
+
+def is_built_in(method: type["Method"]) -> bool:
+    return BUILT_IN.get(method.name) == f"{method.__module__}:{method.__name__}"
 
 
 def find_method(name: str) -> type["Method"]:
     name = name.lower()
-    if name in BUILT_IN:
+    known = BUILT_IN if name in _RESERVED else known_methods()
+    if name in BUILT_IN and known[name] == BUILT_IN[name]:
         return pkgutil.resolve_name(BUILT_IN[name])
-    known = known_methods()
     if name not in known:
         raise InputError(
             f"Unknown method {name!r}. Choose from {', '.join(known)}. For a plug-in, give "
@@ -69,12 +82,26 @@ def find_method(name: str) -> type["Method"]:
     return method
 
 
+def method_of(checkpoint: "Checkpoint") -> type["Method"]:
+    """The one that it was trained with, though a built-in and a plug-in may share that name."""
+    name = checkpoint.method
+    if name in BUILT_IN and not checkpoint.is_plug_in:
+        return pkgutil.resolve_name(BUILT_IN[name])
+    if known_methods().get(name) == BUILT_IN.get(name):
+        raise InputError(
+            f"Unknown method {name!r}, which {checkpoint.name} was trained with. It is a plug-in, "
+            f"so name its code again with {flag('method', 'module:Class')}, or install its package."
+        )
+    return find_method(name)
+
+
 def import_method(typed: str) -> str:
     """The name of the method that the user typed. `package.module:Class` is imported first."""
     if ":" not in typed:
         return typed
     method = _load_plug_in(typed)
-    if method.name in BUILT_IN and find_method(method.name) is not method:
+    is_inherited = method.name in BUILT_IN and "name" not in vars(method)
+    if not is_built_in(method) and (is_inherited or method.name in _RESERVED):
         raise InputError(f"{typed} has the built-in name {method.name!r}. Set its own `name`.")
     _imported[method.name] = typed
     return method.name

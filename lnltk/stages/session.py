@@ -17,7 +17,7 @@ from lnltk.features.redaction import redacted
 from lnltk.files import PathLike
 from lnltk.labels.detection import TENSORS, Detection
 from lnltk.labels.metrics import SELECTION_METRICS
-from lnltk.methods import find_method, known_methods
+from lnltk.methods import find_method, is_built_in, method_of
 from lnltk.methods.base import Method
 from lnltk.models import check_architecture
 from lnltk.models.weights import load_weights, weights_of
@@ -109,14 +109,8 @@ class Session:
                 f"{checkpoint.name} is an enhanced model, which only {command('refine')} takes, "
                 f"as {flag('enhanced')}. Give the checkpoint that it was made from."
             )
-        if checkpoint.method not in known_methods():
-            raise InputError(
-                f"Unknown method {checkpoint.method!r}, which {checkpoint.name} was trained with. "
-                f"Name its code again with {flag('method', 'module:Class')}, or install its "
-                "package."
-            )
+        method_type, made = method_of(checkpoint), checkpoint.provenance
         require_same_network(checkpoint)
-        method_type, made = find_method(checkpoint.method), checkpoint.provenance
         if checkpoint.state_version != method_type.state_version:
             raise InputError(
                 f"{checkpoint.name} holds version {checkpoint.state_version} of the state of "
@@ -235,6 +229,7 @@ class Session:
             predictors=list(method.predictors),
             optimisers={name: optimiser_state(each) for name, each in method.optimisers.items()},
             state={key: value.cpu().numpy().copy() for key, value in state.items()},
+            is_plug_in=not is_built_in(type(method)),
             state_version=method.state_version,
             history=list(self.history),
             selected=self.selected,

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from lnltk.labels.fmix import fmix_mask
-from lnltk.methods.noisy import adacorr, mixup, promix
+from lnltk.methods.noisy import adacorr, forward, mixup, promix
 from tests.data import blobs, trained
 from tests.methods.rig import LABELS, batch, close, log, rigged, step, tensor, values
 
@@ -167,3 +167,20 @@ def test_fmix_masks_cover_their_share_in_smooth_blobs():
     assert mask.sum() == 192
     assert (mask[1:] != mask[:-1]).float().mean() < 0.1  # 0.375 for independent pixels
     assert fmix_mask(torch.Size([20]), 0.3).sum() == 6
+
+
+def test_gce_and_sce():
+    rows = batch(log([HALF, HALF]))
+    assert step(rigged("gce", LABELS, q=0.5), rows) == close((1 - 0.5**0.5) + (1 - 0.5))
+    expected = 0.1 * 1.5 * ln(2) + ln(1e4) * (0.5 + 0.75) / 2
+    assert step(rigged("sce", LABELS), rows) == close(expected)
+
+
+def test_forward_correction_and_its_anchors():
+    method = rigged("forward", LABELS)
+    assert step(method, batch(log([HALF]))) == close(ln(2))
+    method.state["transition"] = tensor([[0.6, 0.4, 0], [0, 1, 0], [0.2, 0, 0.8]])
+    assert step(method, batch(log([HALF, HALF]))) == close(-(ln(0.35) + ln(0.45)) / 2)
+    probs = tensor([[0.99, 0.01], [0.8, 0.2], [0.5, 0.5], [0.3, 0.7], [0.1, 0.9]])
+    assert values(forward.at_anchors(probs, 0.97)) == close([[0.8, 0.2], [0.3, 0.7]])
+    assert values(forward.at_anchors(probs, 1)) == close([[0.99, 0.01], [0.1, 0.9]])

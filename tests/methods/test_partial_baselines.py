@@ -67,9 +67,9 @@ def test_pico_prototypes_move_row_by_row():
     assert values(moved) == close([[sqrt(0.5), -sqrt(0.5)], [1, 0], [0, 1]])
 
 
-def rigged_pico():
+def rigged_pico(name="pico", **more):
     settings = {"epochs": 2, "queue_size": 2, "contrast_temperature": 0.5}
-    method = rigged("pico", SETS, **settings)
+    method = rigged(name, SETS, **settings, **more)
     axes = torch.eye(3, 128)
     method.state |= {
         "prototypes": axes[[1, 0, 0]],
@@ -94,6 +94,47 @@ def test_pico_then_contrasts_classes_and_follows_the_nearest_prototype():
     expected = 0.4375 * ln(2) + 0.5625 * ln(4) + 0.5 * (ln(2 + e**2) - 1)
     assert step(method, rows, epoch=2) == close(expected)
     assert values(method.state["labels"][0]) == close([0.4375, 0.5625, 0])
+
+
+def test_alim_lets_a_class_outside_the_set_win():
+    method, rows = rigged_pico("alim", noise_rate=0.4)
+    method.state |= {"prototypes": torch.eye(3, 128)[[1, 2, 0]], "outside": tensor([0.4])}
+    # The prototypes give odds of 1 : 1 : e², and 0.4 e² > 1. Mixup of one row repeats the loss.
+    labels = [0.4375, 0.4375, 0.125]
+    expected = 2 * (0.4375 * ln(2) + 0.5625 * ln(4)) + 0.5 * (ln(2 + e**2) - 1)
+    assert step(method, rows, epoch=2) == close(expected)
+    assert values(method.state["labels"][0]) == close(labels)
+    assert method.state["ratios"][0].item() == close(e**-2)
+    method.state["ratios"] = tensor([5, 0.1, 0.3, 0.2, 4, 3])
+    list(method.phases(2))
+    assert method.state["outside"].item() == close(0.3)
+
+
+def test_pico_plus_trusts_a_set_only_near_its_prototype():
+    def loss(closeness, **settings):
+        method, rows = rigged_pico("pico+", **settings)
+        method.state["closeness"][0] = closeness
+        method.state["queue_reliable"] = torch.tensor([True, True])
+        return step(method, rows, epoch=2)
+
+    # The contrast with the key alone, and with the queue's first entry too.
+    alone, by_class = ln(2 + e**2), ln(2 + e**2) - 1
+    labelled = 0.4375 * ln(2) + 0.5625 * ln(4)
+    assert loss(1, neighbours_from=3) == close(3 * labelled + 1.1 * by_class)
+    guessed = (ln(2) + 2 * e**2 * ln(4)) / (1 + 2 * e**2)
+    assert loss(-1, neighbours_from=3) == close(1.1 * guessed + 0.1 * by_class + alone)
+    assert loss(-1, neighbours_from=2, neighbours=2) == close(1.1 * guessed + 0.2 * by_class)
+
+
+def test_pop_averages_three_views_and_removes_a_candidate_for_good():
+    method = rigged("pop", SETS, purify_from=1, purify_every=1, threshold=0.4)
+    views = log([PROBS]), log([[0.25, 0.25, 0.5]]), log([[0.5, 0.25, 0.25]])
+    assert step(method, batch(*views)) == close(-ln(0.12 / 16 / 8) / 6)
+    assert values(method.state["labels"][0]) == close([0.75, 0.25, 0])
+    list(method.phases(1))
+    assert method.state["remaining"][:2].tolist() == [[True, False, False], [False, True, True]]
+    step(method, batch(*[log([[0.1, 0.8, 0.1]])] * 3))
+    assert values(method.state["labels"][0]) == close([1, 0, 0])
 
 
 def test_valen_graph():

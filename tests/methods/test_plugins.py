@@ -55,7 +55,9 @@ def test_an_installed_method_works_like_a_built_in(lnltk, package):
     lnltk("detect digits --model rest.h5 -o mask.h5")
     assert learned("rest.h5") == learned("whole.h5")
     assert Checkpoint.load("rest.h5").history[-1]["test_accuracy"] > 0.8
-    assert re.search(r"^gce +label +Generalised", lnltk("methods").out, re.MULTILINE)
+    assert re.search(
+        r"^gce +label +Generalised cross-entropy.$", lnltk("methods").out, re.MULTILINE
+    )
 
 
 def test_a_typed_class_must_be_typed_again_except_to_predict(lnltk, refused):
@@ -68,6 +70,13 @@ def test_a_typed_class_must_be_typed_again_except_to_predict(lnltk, refused):
     as_in_a_new_process()
     lnltk(f"train digits -o rest.h5 --from half.h5 --method {TYPED}")
     assert Checkpoint.load("rest.h5").epoch == 2
+
+
+def test_a_checkpoint_goes_on_with_the_built_in_that_a_plug_in_has_since_replaced(lnltk, package):
+    lnltk("train digits -o half.h5 --method gce --epochs 2 --until 1")
+    install(package, {"gce": TYPED})
+    lnltk("train digits -o rest.h5 --from half.h5")
+    assert "my_methods" not in sys.modules and not Checkpoint.load("rest.h5").is_plug_in
 
 
 def test_no_file_can_have_a_module_imported(lnltk, refused):

@@ -76,35 +76,51 @@ class Pico(Method):
         yield self.phase(loss, batches, trains=list(self.networks))
 
     def _loss(self, epoch: int, batch: Batch) -> Tensor:
-        settings, state, network = self.settings, self.state, self.network()
-        embedding = network.embed(batch.inputs)
-        logits, keys = network.classify(embedding), self._keys(batch.views[1])
-        queries = functional.normalize(self.networks["projector"](embedding))
+        settings, state = self.settings, self.state
+        logits, queries, keys = self._encoded(batch)
         labels, candidates = state["labels"][batch.index], self.candidates[batch.index]
         predicted = best_candidate(logits.detach(), candidates)
         classes = predicted.argmax(dim=1)
         if epoch > settings.warmup_epochs:
             nearest = best_candidate(queries.detach() @ state["prototypes"].T, candidates)
-            start, end = settings.label_momentum_start, settings.label_momentum_end
-            labels = nearest.lerp(labels, start + (end - start) * (epoch - 1) / settings.epochs)
+            labels = nearest.lerp(labels, self._label_momentum(epoch))
             self.remember("labels", batch.index, labels)
-            pool = torch.cat([queries, keys, state["queue"]])
-            alike = classes[:, None] == torch.cat([classes, classes, state["queue_classes"]])
-            contrast = supervised_contrast(pool, alike, settings.contrast_temperature)
+            contrast = self._class_contrast(queries, keys, classes)
         else:
-            contrast = instance_contrast(
-                queries, keys, state["queue"], settings.contrast_temperature
-            )
-        gather = self.run.world.gather
+            contrast = self._view_contrast(queries, keys)
+        self._advance(queries, predicted, queue=keys, queue_classes=classes)
+        return cross_entropy(labels, logits) + settings.contrast_weight * contrast
+
+    def _encoded(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """The weak view's logits and queries, and the strong view's keys."""
+        embedding = self.network().embed(batch.inputs)
+        logits, keys = self.network().classify(embedding), self._keys(batch.views[1])
+        return logits, functional.normalize(self.networks["projector"](embedding)), keys
+
+    def _label_momentum(self, epoch: int) -> float:
+        start, end = self.settings.label_momentum_start, self.settings.label_momentum_end
+        return start + (end - start) * (epoch - 1) / self.settings.epochs
+
+    def _view_contrast(self, queries: Tensor, keys: Tensor) -> Tensor:
+        temperature = self.settings.contrast_temperature
+        return instance_contrast(queries, keys, self.state["queue"], temperature)
+
+    def _class_contrast(self, queries: Tensor, keys: Tensor, classes: Tensor) -> Tensor:
+        pool = torch.cat([queries, keys, self.state["queue"]])
+        alike = classes[:, None] == torch.cat([classes, classes, self.state["queue_classes"]])
+        return supervised_contrast(pool, alike, self.settings.contrast_temperature)
+
+    def _advance(self, queries: Tensor, predicted: Tensor, **queued: Tensor) -> None:
+        """Move the prototypes of the one-hot `predicted` classes, and add to the queues."""
+        settings, state, gather = self.settings, self.state, self.run.world.gather
         state["prototypes"] = move_prototypes(
             state["prototypes"],
             gather(queries.detach()),
             gather(predicted),
             settings.prototype_momentum,
         )
-        for key, latest in (("queue", keys), ("queue_classes", classes)):
+        for key, latest in queued.items():
             state[key] = torch.cat([state[key], gather(latest)])[-settings.queue_size :]
-        return cross_entropy(labels, logits) + settings.contrast_weight * contrast
 
     @torch.no_grad()
     def _keys(self, inputs: Tensor) -> Tensor:
@@ -115,13 +131,16 @@ class Pico(Method):
         return functional.normalize(projector(key.network.embed(inputs)))
 
 
-def supervised_contrast(pool: Tensor, alike: Tensor, temperature: float) -> Tensor:
+def supervised_contrast(
+    pool: Tensor, alike: Tensor, temperature: float, weights: Tensor | float = 1.0
+) -> Tensor:
     """Each of the pool's first B rows seeks the others that `alike` (B, P) marks for it."""
     itself = torch.eye(*alike.shape, dtype=torch.bool, device=pool.device)
     similarity = pool[: len(alike)] @ pool.T / temperature
     positives = alike & ~itself
     attraction = (similarity * positives).sum(dim=1) / positives.sum(dim=1)
-    return (similarity.masked_fill(itself, -torch.inf).logsumexp(dim=1) - attraction).mean()
+    repulsion = similarity.masked_fill(itself, -torch.inf).logsumexp(dim=1)
+    return (weights * (repulsion - attraction)).mean()
 
 
 def instance_contrast(queries: Tensor, keys: Tensor, queue: Tensor, temperature: float) -> Tensor:
