@@ -120,6 +120,8 @@ class Dataset(Artifact):
     def to_tree(self) -> Tree:
         tree = {name: _plain(value) for name, value in super().to_tree().items()}
         tree["training_hash"] = self.training_hash
+        if not self.views:
+            del tree["views"]  # so that an earlier file keeps its hash
         return {name: value for name, value in tree.items() if not self.link or name not in _INPUTS}
 
     @classmethod

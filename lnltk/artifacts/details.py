@@ -66,7 +66,7 @@ class PosteriorDetails:
     checked: np.ndarray | None = None  # the rows that have one
 
     def to_tree(self) -> Tree:
-        return dict(vars(self))
+        return {name: each for name, each in vars(self).items() if name != "views" or each}
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
