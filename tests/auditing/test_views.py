@@ -31,7 +31,7 @@ class Encoder:
         seeds = [zlib.crc32(f"{self.name} {text}".encode()) for text in texts]
         rows = np.array([np.random.default_rng(seed).normal(size=64) for seed in seeds], np.float32)
         if self.name == SECOND_TEXT_ENCODER:
-            rows[:, :8] += 2 * np.array([int(text.split()[-1]) % 2 for text in texts])[:, None]
+            rows[:, :16] += 3 * np.array([int(text.split()[-1]) % 2 for text in texts])[:, None]
         return rows
 
 
