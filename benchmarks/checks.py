@@ -1,35 +1,81 @@
 """The review loop through the Python API, with the true labels as the person who answers.
 
-The scorecard measures the same loop more precisely. This one adds answers that are sometimes
-wrong, cleanlab's ranking, and the figure in the manual.
+It reports how many labels end up right and how well their noise rate is measured, also for a person
+whose answers are sometimes wrong. Beside that are cleanlab's ranking and evenly drawn rows.
 """
 
 import argparse
+import logging
+import tempfile
 from pathlib import Path
 
 import numpy as np
 from cleanlab.rank import get_label_quality_scores
+from scipy.stats import binom, binomtest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import lnltk
 from benchmarks.common import Table, flipped
+from benchmarks.scorecard.cases import Case, machine_labelled, source
+from benchmarks.scorecard.measures import mean
 
-BATCH = 25
+BATCH, BATCHES = 25, 4
 
 
-def labels_right(
-    result: lnltk.Audit, labels: np.ndarray, truth: np.ndarray, answers: np.ndarray, batches: int
-) -> list[float]:
-    """The percent of right labels once the flags are accepted: at first, and after each batch."""
+def review(
+    result: lnltk.Audit, case: Case, slips: float, rng: np.random.Generator
+) -> list[lnltk.Audit]:
+    """The result at first, after each batch, and after any rows have been asked again."""
+
+    def answers(rows: list[int]) -> dict[int, str]:
+        said = flipped(case.truth, slips, rng)
+        return {row: case.dataset.classes[said[row]] for row in rows}
+
     results = [result]
-    for _ in range(batches):
-        review = results[-1].review.copy()
-        drawn = review.index[review["next"].notna()]
-        review.loc[drawn, "new_label"] = answers[drawn]
-        results.append(results[-1].learn(review))
-    accepted = (np.where(each.flagged, each.suggested, labels) for each in results)
-    return [100 * float((each == truth).mean()) for each in accepted]
+    for _ in range(BATCHES):
+        results.append(results[-1].learn(answers(results[-1].next_rows)))
+    last = results[-1]
+    while slips and last.ask_again:
+        last = last.learn(answers(last.ask_again))
+    return [*results, last]
+
+
+def labels_right(result: lnltk.Audit, case: Case) -> float:
+    """The percent of right labels once the flags are accepted."""
+    labels = case.dataset.train_annotation.labels()
+    return 100 * np.mean(np.where(result.flagged, result.probs.argmax(1), labels) == case.truth)
+
+
+def measurement(result: lnltk.Audit, rate: float) -> dict[str, float]:
+    measured = result.noise_rate
+    error, low, high = measured.estimate - rate, measured.low, measured.high
+    figures = {"width": high - low, "covered": low <= rate <= high, "error": abs(error)}
+    return {key: 100 * each for key, each in (figures | {"bias": error}).items()}
+
+
+def even_width(rate: float, draws: int) -> float:
+    """The expected width of Wilson's interval, in percent."""
+    counts = range(draws + 1)
+    widths = [np.ptp(binomtest(k, draws).proportion_ci(method="wilson")) for k in counts]
+    return 100 * float(binom.pmf(counts, draws, rate) @ widths)
+
+
+def figures(path: Path, case: Case, seed: int, slips: float) -> dict[str, float]:
+    rate = float(np.mean(case.dataset.train_annotation.labels() != case.truth))
+    result, rng = lnltk.audit(path, seed=seed, batch=BATCH), np.random.default_rng(seed)
+    careful, careless = review(result, case, 0, rng), review(result, case, slips, rng)
+    stages = {
+        "25": careful[1],
+        "100": careful[-1],
+        "slips": careless[-2],
+        "asked again": careless[-1],
+    }
+    found = {f"right {at}": labels_right(each, case) for at, each in enumerate(careful)}
+    for stage, each in stages.items():
+        found[f"{stage}: right"] = labels_right(each, case)
+        found |= {f"{stage}: {key}": value for key, value in measurement(each, rate).items()}
+    return found | {f"{draws}: even width": even_width(rate, draws) for draws in (25, 100)}
 
 
 def by_cleanlab(
@@ -46,8 +92,12 @@ def by_cleanlab(
 def plot(curves: dict[str, tuple[np.ndarray, np.ndarray]], counts: np.ndarray, out: Path) -> None:
     from matplotlib.figure import Figure
 
-    shown = dict(list(curves.items())[:2])
-    shown[f"mean of {len(curves)} sets"] = tuple(np.mean(list(curves.values()), axis=0))
+    by_lead = sorted(curves, key=lambda name: curves[name][0][-1] - curves[name][1][-1])
+    shown = {f"mean of {len(curves)} sets": tuple(np.mean(list(curves.values()), axis=0))}
+    shown[f"best: {by_lead[-1]}"], shown[f"worst: {by_lead[0]}"] = (
+        curves[by_lead[-1]],
+        curves[by_lead[0]],
+    )
     figure = Figure(figsize=(9, 2.8), dpi=130, layout="constrained")
     for axes, (name, (ours, theirs)) in zip(
         figure.subplots(1, len(shown)), shown.items(), strict=True
@@ -57,40 +107,45 @@ def plot(curves: dict[str, tuple[np.ndarray, np.ndarray]], counts: np.ndarray, o
         axes.set(title=name, xlabel="rows checked", xticks=counts[:: len(counts) // 5 or 1])
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("labels right (%)")
-    figure.axes[1].legend(frameon=False, loc="upper left", fontsize=8)
+    figure.axes[0].legend(frameon=False, loc="upper left", fontsize=8)
     figure.savefig(out)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="+", type=Path, help="with x_train, y_train and true_train")
-    parser.add_argument("--seeds", type=int, default=5, help="how many audits of each")
-    parser.add_argument("--batches", type=int, default=4)
+    parser.add_argument(
+        "files",
+        nargs="+",
+        type=Path,
+        help="NAME.csv with id, text, label and true; or .npz with x_train, y_train and true_train",
+    )
+    parser.add_argument("--cache", type=Path, help="keep embedded texts here")
+    parser.add_argument("--seeds", type=int, default=10, help="how many audits of each")
     parser.add_argument("--slips", type=float, default=0.1, help="the share of wrong answers")
-    parser.add_argument("--plot", type=Path, help="draw the first two sets, and the mean")
+    parser.add_argument("--plot", type=Path, help="draw the mean, the best set and the worst")
     flags = parser.parse_args()
-    table, curves, counts = Table(), {}, BATCH * np.arange(flags.batches + 1)
-    for path in flags.files:
-        arrays = np.load(path)
-        features, labels = arrays["x_train"].astype(np.float32), arrays["y_train"]
-        truth, careful, careless = arrays["true_train"], [], []
-        for seed in range(flags.seeds):
-            result = lnltk.audit(features, labels, seed=seed, batch=BATCH)
-            with_slips = flipped(truth, flags.slips, np.random.default_rng(seed))
-            careful.append(labels_right(result, labels, truth, truth, flags.batches))
-            careless.append(labels_right(result, labels, truth, with_slips, flags.batches))
-        ours, theirs = np.mean(careful, axis=0), by_cleanlab(features, labels, truth, counts)
-        curves[path.stem] = ours, theirs
-        table.add(
-            {
-                "Data": path.stem,
-                "As given": 100 * float((labels == truth).mean()),
-                "Checked": float(ours[-1]),
-                "With slips": float(np.mean(careless, axis=0)[-1]),
-                "cleanlab": float(theirs[-1]),
-            }
-        )
+    logging.disable(logging.WARNING)
+    table, curves, counts, runs = Table(), {}, BATCH * np.arange(BATCHES + 1), []
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in (each for each in flags.files if len(each.suffixes) == 1):
+            is_raw = path.suffix == ".csv"
+            case = machine_labelled(path, flags.cache or Path(scratch)) if is_raw else source(path)
+            case.dataset.save(saved := Path(scratch, "data.h5"))
+            runs.append([figures(saved, case, seed, flags.slips) for seed in range(flags.seeds)])
+            found, labels = mean(runs[-1]), case.dataset.train_annotation.labels()
+            theirs = by_cleanlab(case.dataset.features, labels, case.truth, counts)
+            curves[path.stem] = (
+                np.array([found[f"right {at}"] for at in range(len(counts))]),
+                theirs,
+            )
+            shown = ("100: right", "asked again: right", "100: width", "100: even width")
+            compared = {"Data": path.stem, "As given": theirs[0], "cleanlab": theirs[-1]}
+            table.add(compared | {key: found[key] for key in shown})
     table.add_mean()
+    by_seed = np.mean([[each["100: right"] for each in own] for own in runs], axis=0)
+    print("\nRight after 100 checks, by seed:", *by_seed.round(2))
+    for key, value in mean(each for own in runs for each in own).items():
+        print(f"{key}: {value:.2f}")
     if flags.plot:
         plot(curves, counts, flags.plot)
 

@@ -92,11 +92,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "data.h5")
         for name in (*TWINS, *LABELLERS, "climate_stance_gpt4o"):
-            source = flags.folder / f"{name}.csv"
-            if "confidence" in (texts := read(source)):  # it would be taken for a feature
-                source = Path(scratch, f"{name}_texts.csv")
-                texts.drop(columns="confidence").to_csv(source, index=False)
-            case = machine_labelled(source, flags.cache or Path(scratch))
+            case = machine_labelled(flags.folder / f"{name}.csv", flags.cache or Path(scratch))
             for kind, frame, keywords in evidence(flags.folder, name):
                 said = read_dataset(frame, SourceOptions(id="id", **keywords))
                 replace(case.dataset, opinions=said.opinions, confidence=said.confidence).save(path)

@@ -1,5 +1,6 @@
 """Read each kind of data set into a case: what the posterior may see, and the truth beside it."""
 
+import shutil
 import tempfile
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -69,7 +70,7 @@ def with_one_way_errors(path: Path) -> Case:
 
 def machine_labelled(path: Path, cache_folder: Path) -> Case:
     table = _read_strings(path)
-    dataset = _embedded(table.drop(columns="true"), cache_folder / f"{path.stem}.h5", id="id")
+    dataset = _embedded(table[["id", "text", "label"]], cache_folder / f"{path.stem}.h5", id="id")
     return _with_named_truth(dataset, table.set_index("id")["true"])
 
 
@@ -149,6 +150,6 @@ def _embedded(texts: Path | pd.DataFrame, cached: Path, **options: Any) -> Datas
     if not cached.exists():
         cached.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
-            lnltk.ingest(texts, Path(folder, "texts.h5"), **options)
-            lnltk.embed(Path(folder, "texts.h5"), cached)
+            lnltk.audit(texts, out=folder, batch=0, **options)  # `embed` makes no further views
+            shutil.move(Path(folder, "features.h5"), cached)
     return Dataset.load(cached)

@@ -27,6 +27,8 @@ from lnltk.stages.ingest import Data, describe_columns
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
+    from lnltk.posterior.checks.estimates import Interval
+
 
 class Audit:
     """An audit's findings, after the decisions so far.
@@ -96,6 +98,14 @@ class Audit:
     def next_rows(self) -> list[int]:
         """The positions in the source of the drawn rows that are to be checked next, in turn."""
         return list(self._audit.store.state.pending)
+
+    @property
+    def noise_rate(self) -> "Interval | None":
+        """The share of wrong labels: its `estimate`, and the `low` and `high` of a 95% interval.
+
+        It is None until a drawn row has been checked. Unlike `summary`, it trains no model.
+        """
+        return measured.noise_rate if (measured := self._training.measured) else None
 
     @property
     def ask_again(self) -> list[int]:

@@ -19,7 +19,7 @@ MAX_KAPPA = 0.95  # no opinion is taken to be infallible
 # The posterior cannot see consistent mistakes, so however sure it is, this much is left to dispute.
 UNSEEN_ERRORS = 0.003
 # The standard deviations, in log odds, of the priors on the weights that checks add.
-OPINION_SD, CONFIDENCE_SD = 1.0, 0.5
+OPINION_SD, MEAN_OPINION_SD, CONFIDENCE_SD = 1.0, 2.0, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class Opinions:
         named = (self.answers[rows].T[..., None] == np.arange(claimed.shape[1])).astype(
             claimed.dtype
         )
-        terms = [*(OPINION_SD * named), OPINION_SD * named.mean(0)] if len(named) else []
+        terms = [*(OPINION_SD * named), MEAN_OPINION_SD * named.mean(0)] if len(named) else []
         if self.confidence is not None:
             terms.append(CONFIDENCE_SD * self.confidence[rows, None] * claimed)
         return terms

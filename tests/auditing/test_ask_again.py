@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from tests.tables import read_text
 
 from lnltk import audit
 from lnltk.auditing.decisions.folder import DecisionFolder
+from tests.tables import read_text
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 
