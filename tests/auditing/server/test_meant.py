@@ -129,6 +129,7 @@ def test_a_sweep_asks_first_teaches_nothing_and_is_taken_back_whole(serve, tab, 
 
     # One of its rows is then read, and that answer outlasts the sweep.
     open_row(page, read := next(iter(swept)))
+    expect(page.locator(".verdict dt")).to_have_text(["Label", "Suggested", "Decided in a sweep"])
     checked[press(page, "d")] = "drop"
     page.wait_for_selector(CARDS)
     page.reload()
