@@ -25,6 +25,7 @@ class Answer(Named):
     was: int  # the revision of the row's decision that the person saw
     action: Literal["keep", "accept", "relabel", "drop", "skip"]
     label: Label = ()  # the class that was chosen, or the suggestion that was on screen
+    is_reply: bool = False  # the person was asked to look at the row once more
     duplicates: Literal["alike", "drop"] | None = None  # what becomes of its undecided ones
 
 
@@ -42,6 +43,8 @@ def answer(session: ReviewSession, given: Answer) -> dict[str, Any]:
             steps.skip(store, given.step, row)
         else:
             decision = decision_on(store, row, Action(given.action), given.label, Origin.CHOSEN)
+            if given.is_reply and (first := store.state.decisions.get(row)):
+                decision = decision.as_reply_to(first)
             others = _for_duplicates(fit, store, row, decision, given.duplicates)
             steps.take_step(store, given.step, {row: decision} | others)
         session.save(store)

@@ -42,7 +42,24 @@ def put_off(store: DecisionStore) -> list[int]:
 
 
 def drawn_rows(fit: Fit, store: DecisionStore, batch: int) -> np.ndarray:
-    return skipped_last(np.array(store.state.pending, np.int64), store)
+    rows = [*_to_ask_again(fit, store, batch), *store.state.pending]
+    return skipped_last(np.array(rows, np.int64), store)
+
+
+def _to_ask_again(fit: Fit, store: DecisionStore, batch: int) -> list[int]:
+    """Answers that may have been slips come up once more, when their batch is done."""
+    state = store.state
+    turns = sorted(
+        each.turn for row, each in state.draws.items() if each.is_drawn and row in state.examined
+    )
+    done = len(turns) // batch * batch if batch else 0
+    last = turns[done - 1] if done else 0
+    return [
+        row
+        for row in fit.training.to_ask_again.tolist()
+        if state.revisions.get(row) == fit.state.revisions[row]
+        and (not state.pending or (row in state.draws and state.draws[row].turn <= last))
+    ]
 
 
 def skipped_last(rows: np.ndarray, store: DecisionStore) -> np.ndarray:

@@ -43,13 +43,13 @@ class Shown:
         }
 
 
-def shown(fit: Fit, store: DecisionStore, row: int) -> Shown:
+def shown(fit: Fit, store: DecisionStore, row: int, is_asked_again: bool = False) -> Shown:
     item, names = _plain(fit, store, row), store.review.names
     found = card(*fit.judging(row), f"image/{item.key}")
-    if store.state.is_pending(row):
+    if is_asked_again or store.state.is_pending(row):
         remarks = [each for each in found.remarks if each != OFF_TOPIC]
         found = replace(found, suggested="", probability=None, remarks=remarks)
-        # A sweep's decision would give the suggestion away too.
+        # An earlier answer, or a sweep's decision, would sway the answer too.
         return replace(item, card=found, decision=None, is_blind=True)
     offer = fit.offers[row]
     is_news = names.is_answer(offer) and (offer != item.label or bool(found.tied))
@@ -58,8 +58,13 @@ def shown(fit: Fit, store: DecisionStore, row: int) -> Shown:
     return replace(item, card=replace(found, suggested=names.spell(offer)), offer=offer)
 
 
-def by_itself(fit: Fit, store: DecisionStore, row: int) -> dict[str, Any]:
-    audited, item = fit.audit.rows, shown(fit, store, row)
+def by_itself(
+    fit: Fit, store: DecisionStore, row: int, is_to_check: bool = False
+) -> dict[str, Any]:
+    """A row that is to be checked although it has an answer is being asked about again."""
+    earlier = store.state.decisions.get(row)
+    is_asked_again = is_to_check and earlier is not None and earlier.is_check
+    audited, item = fit.audit.rows, shown(fit, store, row, is_asked_again)
     dataset, group = audited.dataset, audited.duplicates.of(row)
     together = open_duplicates(audited, store.state, row)
     similar = [each for each in fit.audit.similar(row) if each not in group]
@@ -68,6 +73,7 @@ def by_itself(fit: Fit, store: DecisionStore, row: int) -> dict[str, Any]:
     html = render(
         "row.html",
         item=item,
+        is_asked_again=is_asked_again,
         row=replace(item.card, cells=[_cut(each) for each in cells_of(dataset, row)]),
         kind=Kind(dataset.annotation.kinds[row]).name.lower(),
         description="" if place is None else class_list(dataset)[place].description,
@@ -82,6 +88,7 @@ def by_itself(fit: Fit, store: DecisionStore, row: int) -> dict[str, Any]:
         "html": html,
         "likely": likely(fit, row, item),
         "duplicates": duplicates,
+        "isAskedAgain": is_asked_again,
     }
 
 

@@ -112,7 +112,7 @@ class Views:
             fresh += (key := fit.audit.key(row)) not in asked.have
             if fresh > _FRESH_ROWS:
                 break
-            whole = rows.by_itself(fit, store, row)
+            whole = rows.by_itself(fit, store, row, asked.name == "check")
             stamp = f"{hash(repr(whole)):x}"
             sent.append(
                 ({} if asked.have.get(key) == stamp else whole) | {"key": key, "stamp": stamp}

@@ -108,7 +108,7 @@ def test_from_the_first_check_to_the_next_command(serve, tab, truth, on_file, ax
         percent(summary["estimated_noise_rate"])
     )
 
-    expect(page.locator("#model .estimate")).to_contain_text(percent(summary["model_accuracy"]))
+    expect(page.locator("#model")).to_contain_text(percent(summary["model_accuracy_low"]))
     renewed = {name: Path("out", name).read_bytes() for name in ("model.h5", "report.html")}
     server.stop()
     assert audit("t.csv", id="id", out="out").summary == summary
@@ -195,6 +195,33 @@ def test_a_skipped_row_comes_back_and_its_cost_is_told(serve, tab, truth):
     page.reload()
     assert press(page, "k") == skipped
     expect(count(page, "skipped")).to_have_count(0)
+
+
+def test_a_likely_slip_is_asked_about_once_more_after_its_batch(serve, tab, truth):
+    page, labels = tab(server := serve()), read_text("t.csv").set_index("id")["label"]
+    answered = 0
+    while labels[shown_id(page)] != truth[shown_id(page)]:
+        press(page, KEYS[truth[shown_id(page)]])
+        answered += 1
+    slip = press(page, KEYS["cat" if truth[shown_id(page)] != "cat" else "dog"])
+    answer_rightly(server, truth, 23 - answered)
+    page.reload()
+    shown_id(page)
+    learnt(page)
+    assert slip not in [row["id"] for row in server.call("queue", name="check")["rows"]]
+    press(page, KEYS[truth[shown_id(page)]])
+    learnt(page)
+    page.reload()
+    expect(page.locator(".subject .again")).to_be_visible()
+    expect(page.locator(".verdict dt")).to_have_text(["Label"])
+    for _ in range(2):
+        assert press(page, "k") == slip
+        assert stored().state.decisions[int(slip)].is_confirmed
+        undo(page)
+        assert not stored().state.decisions[int(slip)].is_confirmed
+    press(page, "k")
+    learnt(page)
+    assert slip not in [row["id"] for row in server.call("queue", name="check")["rows"]]
 
 
 @pytest.mark.usefixtures("truth")

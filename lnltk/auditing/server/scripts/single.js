@@ -75,9 +75,10 @@ function answer(action, label = []) {
   const isAnswer = action !== "skip" && action !== "drop";
   const duplicates = isAnswer && fate ? { alike: "alike", only: "drop" }[fate] : null;
   const keys = [row.key, ...(duplicates ? row.duplicates : [])];
-  decide("answer", { key: row.key, was: row.was, action, label, duplicates }, keys);
+  const { key, was, isAskedAgain } = row;
+  decide("answer", { key, was, action, label, duplicates, is_reply: isAskedAgain }, keys);
   fetching?.unsaved.push(...keys);
-  ahead = ahead.filter(({ key }) => !keys.includes(key));
+  ahead = ahead.filter((each) => !keys.includes(each.key));
   show(ahead.shift() ?? null);
 }
 
