@@ -4,7 +4,6 @@ The result is the dataset as the tuned encoder embeds it, with the weights in it
 The model's usual head is then trained on those features, as it is on frozen ones.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,16 +13,16 @@ import numpy as np
 import torch
 
 from lnltk.artifacts import Dataset, Tree
+from lnltk.artifacts.inputs import Column
 from lnltk.auditing.model.cross_fitting import CrossFit
 from lnltk.auditing.model.tuned_parts import Part, parts_of, permitted_encoders
 from lnltk.auditing.model.tuning_rows import PROBE_ROWS, TuningRows, is_lower, read
-from lnltk.errors import DivergedError, InputError
-from lnltk.features import encoders
-from lnltk.features.embedding import replay_embedding
-from lnltk.hub_names import expected_prefix
+from lnltk.errors import DivergedError
+from lnltk.features.embedding import replay_embedding, text_plan
+from lnltk.features.encoders import SECOND_TEXT_ENCODER
 from lnltk.progress import log
 from lnltk.seeds import derive_seed
-from lnltk.stages.tuning import TuningPass
+from lnltk.stages.tuning import TuningPass, Weights
 from lnltk.training.devices import choose_device
 
 _LEAST_ROWS = 50
@@ -43,6 +42,16 @@ class TunedEncoder:
 
 
 @dataclass(frozen=True, eq=False)
+class _Stage:
+    """The encoder at the start, or after a pass."""
+
+    embedded: Dataset
+    for_measuring: Dataset
+    errors: np.ndarray  # of the validation rows
+    accuracy: float
+
+
+@dataclass(frozen=True, eq=False)
 class FineTuning:
     fit: CrossFit
     probs: np.ndarray  # (N, K) the posterior, with every check
@@ -57,45 +66,39 @@ class FineTuning:
             log.warning("note: fine-tuning needs an encoder and about 80 rows, so it is left out.")
             return TunedEncoder(frozen, frozen, everything)
         with permitted_encoders(plan):
-            start = self._better_start(frozen)
-            stages = list(self._passes(start))
-        targets = self.probs[rows.validation]
-        logits = [rows.validation_logits(each, self.probs) for each, _ in stages]
-        errors = [rows.errors(each, targets) for each in logits]
-        best = int(np.argmin([each.mean() for each in errors]))
-        if not is_lower(errors[best], errors[0], 1):
-            return TunedEncoder(
-                start, start, everything, rows.expected_accuracy(logits[0], targets)
-            )
-        for_measuring = [each for each, knows in stages[: best + 1] if not knows][-1]
-        accuracy = rows.expected_accuracy(logits[best], targets)
-        return TunedEncoder(stages[best][0], for_measuring, rows.is_hidden, accuracy)
+            start = self._stage(self._better_start(frozen), None)
+            best = self._best_pass(start)
+        if not is_lower(best.errors, start.errors, 1):
+            return TunedEncoder(start.embedded, start.embedded, everything, start.accuracy)
+        return TunedEncoder(best.embedded, best.for_measuring, rows.is_hidden, best.accuracy)
+
+    def _stage(self, embedded: Dataset, for_measuring: Dataset | None) -> _Stage:
+        rows, targets = self._rows, self.probs[self._rows.validation]
+        logits = rows.validation_logits(embedded, self.probs)
+        scores = rows.errors(logits, targets), rows.expected_accuracy(logits, targets)
+        return _Stage(embedded, for_measuring or embedded, *scores)
 
     def _better_start(self, frozen: Dataset) -> Dataset:
         """The default English encoder is the better at topics, and its rival at tone and form."""
-        plan, asked = frozen.preprocessing["embedding"], self.fit.unchecked.encoders
-        is_named = asked and (asked.text_encoder or (asked.encoder and not plan["encoder"]))
-        if is_named or plan["text_encoder"] != encoders.DEFAULT_TEXT_ENCODER:
+        if (view := frozen.views.get(SECOND_TEXT_ENCODER)) is None:
             return frozen
-        name = encoders.SECOND_TEXT_ENCODER
-        changes = {"text_encoder": name, "text_prefix": expected_prefix(name)}
-        try:
-            rival = self._embedded(frozen, changes)
-        except InputError as error:
-            log.warning(f"note: {error}")
-            return frozen
+        assert frozen.features is not None
+        features = frozen.features.copy()
+        start = sum(each.stop - each.start for each in Column.of_table(frozen.preprocessing))
+        features[:, start : start + view.shape[1]] = view  # the two are equally wide
+        preprocessing = _planned(frozen, text_plan(SECOND_TEXT_ENCODER))
+        rival = replace(frozen, features=features, preprocessing=preprocessing)
         errors = (
             self._rows.frozen_errors(each, self.probs, slice(None)) for each in (rival, frozen)
         )
         return rival if is_lower(next(errors), next(errors), 2) else frozen
 
-    def _passes(self, start: Dataset) -> Iterator[tuple[Dataset, bool]]:
-        """The start and each pass that helped, and whether it has learnt the measured checks."""
-        rows, current, rate, knows = self._rows, start, 1.0, False
-        yield start, knows
-        parts = parts_of(self.fit.unchecked.rows.dataset, start)
+    def _best_pass(self, start: _Stage) -> _Stage:
+        """Each pass goes on from the best stage so far."""
+        rows, best, rate = self._rows, start, 1.0
         part = min(
-            parts, key=lambda each: rows.frozen_errors(start, self.probs, each.columns).sum()
+            parts_of(self.fit.unchecked.rows.dataset, start.embedded),
+            key=lambda each: rows.frozen_errors(start.embedded, self.probs, each.columns).sum(),
         )
         log.info(f"Fine-tuning {part.arch} on {self._device.type}.")
         for number in range(_MOST_PASSES):
@@ -104,16 +107,21 @@ class FineTuning:
             if is_allowed.sum() < _LEAST_ROWS:
                 continue
             probs = self.fit.posterior_without(rows.is_hidden) if is_blind else self.probs
-            weights, gain = self._tuned(current, part, is_allowed, probs, rate, number)
+            weights, gain = self._tuned(best.embedded, part, is_allowed, probs, rate, number), 0.0
+            if weights is None:
+                rate /= _LOWER_RATE
+            else:
+                # A pass may learn its own targets well, and yet contradict the checks.
+                embedded = self._embedded(start.embedded, {part.key: weights})
+                knows_checks = self.measures and not is_blind
+                stage = self._stage(embedded, best.for_measuring if knows_checks else None)
+                gain = 1 - stage.errors.sum() / max(best.errors.sum(), 1e-9)
+                best = stage if gain > 0 else best
             outcome = f"{gain:.0%} lower" if gain > 0 else "no lower, so the pass is undone"
             log.info(f"Pass {number + 1}: the validation error is {outcome}.")
-            if gain > 0:
-                current, knows = self._embedded(start, {part.key: weights}), knows or not is_blind
-                yield current, knows and self.measures
-            else:
-                rate /= _LOWER_RATE
             if number > 0 and gain < _WORTH_ANOTHER_PASS:
-                return
+                break
+        return best
 
     def _tuned(
         self,
@@ -123,8 +131,8 @@ class FineTuning:
         probs: np.ndarray,
         rate: float,
         number: int,
-    ) -> tuple[dict[str, np.ndarray], float]:
-        """The weights after one more pass, and the share of the validation error it removed."""
+    ) -> Weights | None:
+        """The weights after one more pass; None if it has not learnt even its own targets."""
         rows, on_cpu = self._rows, self._device.type == "cpu"
         sample = rows.sample(is_allowed, PROBE_ROWS)
         probe = rows.probe(read(current, sample)[:, part.columns], probs[sample])
@@ -140,7 +148,7 @@ class FineTuning:
         try:
             weights, head = tuning.run(self.fit.unchecked.device, self.folder)
         except DivergedError:
-            return {}, 0.0
+            return None
         # Embedded as new rows will be, which for a long text is more than training has seen of it.
         raw = self.fit.unchecked.rows.dataset
         validation = raw.take(raw.train_rows[rows.validation])
@@ -151,7 +159,7 @@ class FineTuning:
             )
             for each, features in ((probe, read(current, rows.validation)), (head, tuned))
         )
-        return weights, float(1 - after.sum() / max(before.sum(), 1e-9))
+        return weights if after.sum() < before.sum() else None
 
     def _pass_rows(self, is_allowed: np.ndarray, number: int) -> np.ndarray:
         """Every row, except that a CPU takes a large set's in turn, with the checks each time."""
