@@ -27,6 +27,7 @@ from benchmarks import fine_tuning_peers as peers
 from benchmarks.common import Table, run_module
 from lnltk.auditing.decisions.store import DecisionStore
 from lnltk.auditing.reviewed import ReviewedAudit
+from lnltk.deploy.model import Model
 from lnltk.sources import SourceOptions
 
 Figures = dict[str, Any]
@@ -111,9 +112,10 @@ def coverage(path: Path, flags: argparse.Namespace) -> Figures:
         )
         store = DecisionStore.start(unchecked.rows.source, follows_rows=False)
         result = checked(lnltk.Audit(ReviewedAudit.of(unchecked, store)), train["true"].to_numpy())
+        model = Model(result.model)
         if not embedded:
-            embedded.append(lnltk.load(result.model).read(test[["text"]], SourceOptions()))
-        accuracy = right(lnltk.predict(result.model, embedded[0]).label, test["true"])
+            embedded.append(model.read(test[["text"]], SourceOptions()))
+        accuracy = right(model.predictions(embedded[0], False).label, test["true"])
         return {"Accuracy": accuracy} | interval(result, accuracy)
 
     names = (f"{path.stem}.{flags.seed}.run{each}.json" for each in range(flags.runs))
