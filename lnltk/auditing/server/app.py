@@ -67,7 +67,9 @@ def _endpoint(
         try:
             found = work(kind.model_validate_json(body))
         except ValidationError as error:
-            return JSONResponse({"error": str(error)}, 422)
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"])) or "request"
+            return JSONResponse({"error": f"The {where} cannot be read. {first['msg']}."}, 422)
         except InputError as error:
             return JSONResponse({"error": str(error)}, 409)
         except (RunError, OSError) as error:
