@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -203,5 +204,8 @@ def load(
     True
     """
     loaded = Model(model, arch, encoder, text_encoder, device)
-    _ = loaded.embedder  # so that a fault shows now, and the first prediction is quick
+    # The encoders load now, so that a fault shows at once and the first prediction is quick.
+    if (embedder := loaded.embedder) and embedder.text:
+        with _LOADING:
+            loaded.embedder = replace(embedder, text=embedder.text.for_serving())
     return loaded

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lnltk.features.runtime.cache import Converted
-from lnltk.features.runtime.sessions import joined
+from lnltk.features.runtime.sessions import Runner, joined
 from lnltk.features.windows import Windows, averaged, batches, spans
 
 if TYPE_CHECKING:
@@ -40,6 +40,10 @@ class TextEncoder:
         places: dict[str, int] = {}
         order = [places.setdefault(text, len(places)) for text in texts]
         return averaged(*self._embed_windows(list(places)))[order]
+
+    def for_serving(self) -> "TextEncoder":
+        """The form that answers one text soonest, which may take some seconds to make."""
+        return self
 
     def _embed_windows(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Every window's embedding, in order, and how many windows each text has."""
@@ -77,7 +81,20 @@ class TorchTextEncoder(TextEncoder):
 
     def __init__(self, windows: Windows, network: "TextNetwork", bfloat16: bool) -> None:
         self.windows, self.network, self._bfloat16 = windows, network, bfloat16
-        self._tokens = _BATCH_TOKENS[next(network.parameters()).device.type]
+        self._where = next(network.parameters()).device.type
+
+    def for_serving(self) -> TextEncoder:
+        """Converted in memory, since tuned weights are the user's and do not belong in a cache."""
+        from lnltk.features.text_network import convertible
+
+        assert self.windows is not None and self.network is not None
+        original = convertible(self.windows, self.network)
+        if self._where != "cpu" or (graph := original.converted()) is None:
+            return self
+        converted = Converted(
+            Runner(graph.SerializeToString(), shares_a_batch=True), original.about
+        )
+        return OnnxTextEncoder(converted, self.windows.most, lambda: self)
 
     @cached_property
     def _run(self) -> Run:
@@ -85,7 +102,7 @@ class TorchTextEncoder(TextEncoder):
         return self.network.runner(self._bfloat16)
 
     def _embed_windows(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        return self._by_batches(texts, self._run, self._tokens, 1)
+        return self._by_batches(texts, self._run, _BATCH_TOKENS[self._where], 1)
 
 
 class OpaqueTextEncoder(TextEncoder):

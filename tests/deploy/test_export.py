@@ -54,7 +54,7 @@ def assert_serves_as_predicted(lines, rows, **named):
     )
     assert (done.returncode, done.stderr.decode()) == (0, "")
     served = pd.DataFrame(json.loads(done.stdout.splitlines()[-1]))
-    expected = package.load("m.h5", **named).predict(rows)
+    expected = package.predict("m.h5", rows, **named)
     assert served["label"].tolist() == expected["label"].tolist()
     for column in ("probability", "off_topic_score"):
         np.testing.assert_allclose(served[column].astype(float), expected[column], atol=1e-3)

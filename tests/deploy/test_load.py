@@ -42,6 +42,8 @@ def test_texts_one_or_many_and_from_threads(lnltk, tiny_text_encoder):
     many = model.predict(texts, all_classes=True)
     assert list(many)[2:] == ["probability", "probability_0", "probability_1", "off_topic_score"]
     assert_frame_equal(many, model.predict(Path("new.csv"), all_classes=True))
+    once = package.predict("m.h5", "new.csv", all_classes=True, text_encoder=tiny_text_encoder)
+    assert_frame_equal(many, once, atol=1e-4)
     with ThreadPoolExecutor(8) as threads:
         each = pd.concat(threads.map(model.predict, texts[:-1]), ignore_index=True)
     assert_frame_equal(each.iloc[:, 1:], many[each.columns[1:]][:-1], atol=1e-4)

@@ -3,8 +3,8 @@
 import json
 import shutil
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 _VERSION = 1  # raise it when the same encoder would be converted differently
-_LEAST_COSINE = {"float32": 0.99999, "int8": 0.994}
+_LEAST_COSINE, _LEAST_INT8_COSINE = 0.99999, 0.994
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,27 @@ class Original:
     sample: Mapping[str, np.ndarray]
     check: Mapping[str, np.ndarray]
     about: Tree  # what else is needed to run it, as JSON
+
+    def converted(self) -> Any:
+        """Its ONNX graph in float32, or None if that cannot be made or gives other embeddings."""
+        from lnltk.features.runtime.conversion import MOST_BYTES, to_onnx, weight_bytes
+
+        if weight_bytes(self.network) <= MOST_BYTES:
+            with _unless_unconvertible():
+                graph = to_onnx(self.network, _tensors(self.sample), self.free_axes, ["features"])
+                if self.cosine(graph.SerializeToString()) >= _LEAST_COSINE:
+                    return graph
+        return None
+
+    def cosine(self, graph: Path | bytes) -> float:
+        """The mean, between that graph's embeddings and its own."""
+        import torch
+
+        found = torch.from_numpy(Runner(graph, shares_a_batch=True)(*self.check.values()))
+        with torch.no_grad():
+            return float(
+                torch.cosine_similarity(found, self.network(**_tensors(self.check))).mean()
+            )
 
 
 @dataclass(frozen=True)
@@ -97,39 +118,33 @@ def _convert(folder: Path, original: Callable[[], Original | None]) -> None:
 
 def _write_forms(original: Original, folder: Path) -> list[str]:
     """The forms that give the original's embeddings closely enough."""
-    import torch
-
-    from lnltk.features.runtime.conversion import MOST_BYTES, to_onnx, weight_bytes
     from lnltk.features.runtime.int8 import quantised
 
-    def tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
-        return {name: torch.from_numpy(each) for name, each in arrays.items()}
-
-    def is_faithful(form: str, graph: Any) -> bool:
-        (path := folder / f"{form}.onnx").write_bytes(graph.SerializeToString())
-        found = Runner(path, shares_a_batch=True)(*original.check.values())
-        cosines = torch.cosine_similarity(torch.from_numpy(found), expected)
-        return bool(cosines.mean() >= _LEAST_COSINE["float32" if form == "float32" else "int8"])
-
-    if weight_bytes(original.network) > MOST_BYTES:
-        return []
     log.info("Converting the encoder to a faster form. This is done once.")
-    with torch.no_grad():
-        expected = original.network(**tensors(original.check))
-    forms: list[str] = []
+    if (graph := original.converted()) is None:
+        return []
+    (folder / "float32.onnx").write_bytes(graph.SerializeToString())
+    with _unless_unconvertible():
+        # Both kinds are written, since one cache may serve several kinds of machine.
+        for form in ("int8", "uint8"):
+            small = quantised(graph, original.sample, is_signed=form == "int8")
+            (folder / f"{form}.onnx").write_bytes(small.SerializeToString())
+        if original.cosine(folder / f"{_int8_form()}.onnx") >= _LEAST_INT8_COSINE:
+            return ["float32", "int8"]
+    return ["float32"]
+
+
+@contextmanager
+def _unless_unconvertible() -> Iterator[None]:
+    """Any network may be named, and the converter fails on some in ways that share no base."""
     try:
-        graph = to_onnx(
-            original.network, tensors(original.sample), original.free_axes, ["features"]
-        )
-        if is_faithful("float32", graph):
-            forms.append("float32")
-            # Both kinds are written, since one cache may serve several kinds of machine.
-            faithful = {
-                form: is_faithful(form, quantised(graph, original.sample, form == "int8"))
-                for form in ("int8", "uint8")
-            }
-            forms += ["int8"] * faithful[_int8_form()]
-    except Exception as error:  # any network may be named, and not all can be converted
+        yield
+    except Exception as error:
         if isinstance(error, OSError) or is_out_of_memory(error):
             raise
-    return forms
+
+
+def _tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    import torch
+
+    return {name: torch.from_numpy(each) for name, each in arrays.items()}

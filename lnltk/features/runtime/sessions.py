@@ -40,7 +40,7 @@ def thread_count() -> int:
 class Runner:
     """A graph with one output. Any number of threads may call it at once."""
 
-    def __init__(self, graph: Path, shares_a_batch: bool) -> None:
+    def __init__(self, graph: Path | bytes, shares_a_batch: bool) -> None:
         """Cores that share a batch answer sooner. With a batch each, they get more done."""
         threads = thread_count()
         self._session = open_session(graph, threads if shares_a_batch else 1)
