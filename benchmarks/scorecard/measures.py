@@ -13,9 +13,9 @@ from benchmarks.common import f1
 from benchmarks.runs import scored
 from benchmarks.scorecard.cases import Case
 from lnltk.artifacts import UNKNOWN, Mask
+from lnltk.posterior.checks.inputs import UncheckedPosterior
 from lnltk.posterior.checks.learning import Checks, learn
 from lnltk.posterior.checks.outcomes import OneClass
-from lnltk.posterior.checks.recalibration import UncheckedPosterior
 from lnltk.posterior.checks.sampling import draw
 from lnltk.posterior.ruling import claims, unjudged
 
@@ -114,7 +114,7 @@ def _review(case: Case, seed: int, rng: np.random.Generator) -> Figures:
     unchecked = UncheckedPosterior(
         details.probs, details.evidence, claimed, details.positions, OneClass(), None, details.views
     )
-    is_judged = ~unjudged(claimed, details.too_few) & (details.off_topic <= 0.5)
+    is_judged = ~unjudged(claimed, details.too_few) & ~details.is_off_topic
     is_judged = is_judged[:, None] & details.trustworthy
     probs, rows, weights = details.probs, np.empty(0, int), np.empty(0)
     for _ in range(BATCHES):

@@ -65,6 +65,10 @@ class PosteriorDetails:
     unchecked: np.ndarray | None = None  # (N, K) `probs` without them
     checked: np.ndarray | None = None  # the rows that have one
 
+    @property
+    def is_off_topic(self) -> np.ndarray:
+        return self.off_topic > 0.5
+
     def to_tree(self) -> Tree:
         return {name: each for name, each in vars(self).items() if name != "views" or each}
 

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
 from lnltk.posterior.checks.estimates import Sample, wrong_rows
+from lnltk.posterior.checks.inputs import UncheckedPosterior
 from lnltk.posterior.checks.learning import Checks, learn
 from lnltk.posterior.checks.outcomes import OneClass, TagSet
-from lnltk.posterior.checks.recalibration import Design, UncheckedPosterior, loss_and_gradient
+from lnltk.posterior.checks.recalibration import Design, loss_and_gradient
 from lnltk.posterior.checks.refitting import ViewRidges
 from lnltk.posterior.checks.sampling import draw
 
@@ -191,3 +192,20 @@ def test_no_row_is_predicted_from_its_own_target():
     ridges = ViewRidges([rng.normal(size=(200, 150))], np.arange(200))
     log_probs = ridges.log_probs(ridges.fit(targets), np.arange(200))[0]
     assert (log_probs.argmax(1) == targets.argmax(1)).mean() < 0.62
+
+
+def test_answers_on_some_overused_classes_speak_for_the_others():
+    """Most rows of each odd class are given the even class that looks like it."""
+    rng, classes = np.random.default_rng(0), np.eye(200, dtype=bool)
+    truth = np.arange(4000) % 200
+    labels = np.where(rng.random(4000) < 0.7, truth - truth % 2, truth)
+    probs = (0.98 * classes[labels] + 0.0001).astype(np.float32)
+    evidence = np.log(0.8 * classes[labels] + 0.18 * classes[labels ^ 1] + 0.0001)
+    unchecked = UncheckedPosterior(
+        probs, evidence, classes[labels], np.zeros((4000, 0)), OneClass()
+    )
+    rows, weights = drawn(unchecked, 50)
+    p_wrong = learnt(unchecked, rows, classes[truth[rows]], weights).ruling.p_wrong
+    is_unseen = ~np.isin(labels // 2, labels[rows] // 2)
+    assert p_wrong[is_unseen & (labels % 2 == 1)].mean() < 0.15
+    assert p_wrong[is_unseen & (labels % 2 == 0)].mean() > 0.3

@@ -128,7 +128,7 @@ class Assessment:
     @cached_property
     def off_topic(self) -> np.ndarray:
         """A person who has given the row a class knows better."""
-        return (self.off_topic_score > 0.5) & ~self.checked
+        return self.details.is_off_topic & ~self.checked
 
     @cached_property
     def suggestions(self) -> Suggestions:

@@ -9,10 +9,10 @@ from lnltk.artifacts.details import PosteriorDetails
 from lnltk.auditing.decisions.class_names import ClassNames
 from lnltk.auditing.decisions.decision import Action, Label, ReviewState
 from lnltk.posterior.checks.estimates import DroppedDraws, Interval
+from lnltk.posterior.checks.inputs import UncheckedPosterior
 from lnltk.posterior.checks.learning import Checks, learn
 from lnltk.posterior.checks.measuring import Measured
 from lnltk.posterior.checks.outcomes import outcome_of
-from lnltk.posterior.checks.recalibration import UncheckedPosterior
 from lnltk.posterior.opinions import Opinions
 from lnltk.posterior.ruling import Ruling, claims, unjudged
 from lnltk.seeds import derive_seed
@@ -57,8 +57,7 @@ def checked_mask(
             before[corrected] = from_evidence(corrected, seen @ details.transition.T + 1e-9)
     is_judged = ~details.too_few[None]
     if not is_tags:
-        is_off_topic = details.off_topic > 0.5
-        is_judged = ~(unjudged(claimed, details.too_few) | is_off_topic)[:, None]
+        is_judged = ~(unjudged(claimed, details.too_few) | details.is_off_topic)[:, None]
     opinions = Opinions.of(
         dataset.opinions, dataset.confidence, dataset.train_rows, answered.claimed
     )

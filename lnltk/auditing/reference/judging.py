@@ -113,7 +113,7 @@ def _random_shares(details: PosteriorDetails, joined: Joined) -> np.ndarray:
         shares = random_label_shares(logits, given.astype(int), transition, cells)
         return shares.reshape(-1, claimed.shape[1]) * ~is_rare
     is_used = (annotation.kinds == Kind.LABEL) & ~unjudged(claimed, is_rare)
-    is_used &= details.off_topic <= 0.5
+    is_used &= ~details.is_off_topic
     shares = np.zeros(len(annotation))
     if is_used[is_batch].any() and is_used[~is_batch].any():
         labels, logits = annotation.labels()[is_used], details.evidence[is_used]
@@ -154,7 +154,7 @@ def _mean_p_wrong(
     p_wrong: np.ndarray, details: PosteriorDetails, joined: Joined, rows: slice
 ) -> float:
     """`p_wrong` starts with that of these rows."""
-    is_counted = (joined.dataset.annotation.kinds != Kind.BLANK) & (details.off_topic <= 0.5)
+    is_counted = (joined.dataset.annotation.kinds != Kind.BLANK) & ~details.is_off_topic
     counted = p_wrong[: len(is_counted[rows])][is_counted[rows]]
     return float(counted.sum(dtype=float)) / max(len(counted), 1)
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from lnltk.posterior.checks.recalibration import Answers, Recalibration, UncheckedPosterior
+from lnltk.posterior.checks.inputs import UncheckedPosterior
+from lnltk.posterior.checks.recalibration import Answers, Recalibration
 from lnltk.posterior.checks.refitting import Refit, ViewRidges
 
 ROUNDS = 2  # of self-training

@@ -8,9 +8,10 @@ from threadpoolctl import threadpool_limits
 from lnltk.artifacts.annotation import UNKNOWN
 from lnltk.posterior.checks.correction import correct
 from lnltk.posterior.checks.estimates import DroppedDraws, Sample
+from lnltk.posterior.checks.inputs import UncheckedPosterior
 from lnltk.posterior.checks.measuring import MIN_DRAWS, Estimator, Measured
 from lnltk.posterior.checks.outcomes import OneClass
-from lnltk.posterior.checks.recalibration import Answers, UncheckedPosterior
+from lnltk.posterior.checks.recalibration import Answers
 from lnltk.posterior.checks.slips import SingleAnswers, Slips
 from lnltk.posterior.checks.strata import is_unmeasured
 from lnltk.posterior.ruling import Ruling

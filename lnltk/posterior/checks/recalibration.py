@@ -6,6 +6,7 @@ logits as its offset:
     logits = offset + a * offset + b * evidence + c * claimed + d * (not claimed)
              + (a weight for each of any opinions, and for the labeller's confidence)
              + (a weight for each view's predictions, which `correction` supplies)
+             + (weights for how often a class is given, and how alike it is to the given one)
              + (an effect of each given class on each true class)
              + (a Gaussian process over the row's position, for each true class)
 
@@ -14,7 +15,7 @@ unchecked posterior cannot see. All coefficients have normal priors around 0, an
 posterior mode.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -22,18 +23,14 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize
 
+from lnltk.posterior.checks.inputs import ClassTraits, NystroemKernel, UncheckedPosterior
 from lnltk.posterior.checks.outcomes import Outcome
-from lnltk.posterior.opinions import Opinions
 
 # The priors' standard deviations, in log odds.
 SLOPE_SD = 0.75  # of a and b
 ANNOTATION_SD = 2.0  # of c and d
 CLASS_PAIR_SD = 0.7
 POSITION_SD = 4.0
-KERNEL_WIDTH = 1.5  # of the Gaussian kernel, as a multiple of the positions' variance
-KERNEL_COLUMNS = 64  # of each further view
-# Of the Gaussian process's variance, this share is apart for each label.
-OWN_LABEL_SHARE = 0.5
 
 # Many people mark only the labels that they change. If they kept less than this share of the rows
 # that they chose themselves, those rows are taken to be selected for being wrong.
@@ -45,19 +42,6 @@ MAX_LANDMARKS = 256  # answered rows, on which the Gaussian process is approxima
 
 _FLAT_PRIOR_SD = 30.0
 _BLOCK_CELLS = 2**21
-
-
-@dataclass(frozen=True, eq=False)
-class UncheckedPosterior:
-    """What is known about N rows before any check."""
-
-    probs: np.ndarray  # (N, K) the posterior
-    evidence: np.ndarray  # (N, K) log probabilities that do not use the row's own annotation
-    claimed: np.ndarray  # (N, K) bool: each row's label, majority vote, candidates or tags
-    positions: np.ndarray  # (N, P) the rows' principal components; P is 0 without features
-    outcome: Outcome
-    opinions: Opinions | None = None
-    views: Sequence[np.ndarray] = ()  # (N, any P) of an embedding: itself, and any further views
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +118,8 @@ class Recalibration:
         self.is_selected = ~self.answers.is_drawn & (is_kept.sum() < MIN_KEPT_SHARE * len(is_kept))
 
         self._given_classes = np.flatnonzero(unchecked.claimed[self.answers.rows].any(0))
-        self._kernel = _NystroemKernel(unchecked, self.answers.rows[:MAX_LANDMARKS])
+        self._kernel = NystroemKernel(unchecked, self.answers.rows[:MAX_LANDMARKS])
+        self._classes = ClassTraits(unchecked)
         self._of_answers = self._design(self.answers.rows, self.is_selected, np.float64)
 
     def fit(self, is_used: np.ndarray, inputs: np.ndarray) -> np.ndarray:
@@ -181,6 +166,7 @@ class Recalibration:
         # They have no say in the slopes, and get their own intercepts, as in a case-control study.
         shared = [
             SLOPE_SD * np.stack([offset, evidence]) * ~is_selected[:, None],
+            self._classes.inputs(claimed) * ~is_selected[:, None],
             ANNOTATION_SD * sides,
             _FLAT_PRIOR_SD * sides * is_selected[:, None],
         ]
@@ -190,39 +176,3 @@ class Recalibration:
         nearness = self._kernel.features(rows)
         per_class = np.hstack([CLASS_PAIR_SD * given, POSITION_SD * nearness])
         return Design(offset, np.concatenate(shared), per_class)
-
-
-class _NystroemKernel:
-    """Features whose inner products approximate a kernel, from some landmark rows.
-
-    The kernel is the mean of a Gaussian one on each view, and is larger within a label.
-    """
-
-    def __init__(self, unchecked: UncheckedPosterior, landmarks: np.ndarray) -> None:
-        further = (view[:, :KERNEL_COLUMNS] for view in unchecked.views[1:])
-        self._views, self._claimed = [unchecked.positions, *further], unchecked.claimed
-        samples = [view[:: len(view) // 5000 + 1].astype(np.float32) for view in self._views]
-        self._widths = [
-            KERNEL_WIDTH * float(np.square(each).sum(1).mean()) + 1e-9 for each in samples
-        ]
-        # Without features, all rows are in one place and there is nothing to learn from it.
-        self._landmarks = landmarks if samples[0].any() else landmarks[:0]
-        values, vectors = np.linalg.eigh(self._similarity(self._landmarks).astype(np.float64))
-        self._whitening = (vectors / np.sqrt(values.clip(min=0) + 1e-3)).astype(np.float32)
-
-    def features(self, rows: np.ndarray) -> np.ndarray:
-        return self._similarity(rows) @ self._whitening
-
-    def _similarity(self, rows: np.ndarray) -> np.ndarray:
-        total = np.zeros((len(rows), len(self._landmarks)), np.float32)
-        for view, width in zip(self._views, self._widths, strict=True):
-            points, others = (view[each].astype(np.float32) for each in (rows, self._landmarks))
-            squares = np.square(points).sum(1)[:, None] + np.square(others).sum(1)
-            distances = (squares - 2 * points @ others.T).clip(min=0)
-            total += np.exp((distances / -width).clip(min=-30))  # subnormal numbers are slow
-        same_label = self._unit_labels(rows) @ self._unit_labels(self._landmarks).T
-        return total * (1 + OWN_LABEL_SHARE * (same_label - 1)) / len(self._views)
-
-    def _unit_labels(self, rows: np.ndarray) -> np.ndarray:
-        claimed = self._claimed[rows].astype(np.float32)
-        return claimed / np.sqrt(claimed.sum(1, keepdims=True).clip(min=1))
