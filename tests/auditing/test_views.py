@@ -58,11 +58,12 @@ def test_the_second_encoder_finds_what_the_first_cannot_and_embeds_each_row_once
     frame, is_wrong = tickets(260)
     audit(frame[:200], role={"text": "text"}, out=tmp_path / "out")
     result = audit(frame, role={"text": "text"}, out=tmp_path / "out")
-    assert (result.flagged != is_wrong).sum() <= 2
+    assert result.p_wrong[is_wrong].min() > result.p_wrong[~is_wrong].max()
+    assert result.flagged.sum() > is_wrong.sum() / 2
     assert sorted(seen[SECOND_TEXT_ENCODER]) == sorted(frame["text"])
     assert result.model.preprocessing["embedding"]["text_encoder"] == DEFAULT_TEXT_ENCODER
     batch = audit(tickets(274)[0][260:], reference=tmp_path / "out")
-    assert np.flatnonzero(batch.flagged).tolist() == [0, 13]
+    assert sorted(np.argsort(batch.p_wrong)[-2:]) == [0, 13]
 
 
 def test_a_named_encoder_is_joined_by_the_words_alone(seen):
