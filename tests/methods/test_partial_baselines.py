@@ -112,7 +112,7 @@ def test_alim_lets_a_class_outside_the_set_win():
 
 def test_pico_plus_trusts_a_set_only_near_its_prototype():
     def loss(closeness, **settings):
-        method, rows = rigged_pico("pico+", **settings)
+        method, rows = rigged_pico("pico+", warmup_epochs=1, **settings)
         method.state["closeness"][0] = closeness
         method.state["queue_reliable"] = torch.tensor([True, True])
         return step(method, rows, epoch=2)

@@ -1,7 +1,7 @@
 """Wang et al., "PiCO+: Contrastive Label Disambiguation for Robust Partial Label Learning"."""
 
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -9,7 +9,7 @@ from torch import Tensor
 from lnltk.labels.candidates import best_candidate
 from lnltk.labels.losses import cross_entropy, mix_mostly_own
 from lnltk.methods.partial.pico import Pico, PicoSettings, supervised_contrast
-from lnltk.settings import Count, Scale, Share, Size, Weight
+from lnltk.settings import Count, DataProfile, Scale, Share, Size, Weight
 from lnltk.training.batches import Batch
 from lnltk.training.loop import Phase
 
@@ -23,7 +23,13 @@ class PicoPlusSettings(PicoSettings):
     neighbours: Size = 16
     mix_concentration: Scale = 4.0
 
-    epoch_shares: ClassVar = {"warmup_epochs": 5 / 800, "neighbours_from": 101 / 800}
+    epoch_shares: ClassVar = {"neighbours_from": 101 / 800}
+
+    @classmethod
+    def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        # However short the run, a class that is not learnt before the first selection is lost.
+        warmup = min(max(cls.default_lengths(data, chosen)[0] // 3, 1), 5)
+        return super().defaults(data, chosen) | {"warmup_epochs": warmup}
 
 
 class PicoPlus(Pico):
