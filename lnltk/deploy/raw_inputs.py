@@ -123,7 +123,7 @@ def _images(x: Any) -> Any:
     if isinstance(x, np.ndarray) and x.dtype.kind in "biuf":
         is_one = x.ndim == 2 or (x.ndim == 3 and x.shape[2] in (1, 3, 4))
         return x[None] if is_one else x
-    items = [x] if isinstance(x, Image.Image | bytes) else x
+    items = [x] if isinstance(x, Image.Image | bytes) or hasattr(x, "read") else x
     if not isinstance(items, _LISTS | np.ndarray):
         return x
     items = [_as_image(each) for each in items]
@@ -133,7 +133,9 @@ def _images(x: Any) -> Any:
 
 
 def _as_image(item: Any) -> Any:
-    """Arrays in a list may differ in size."""
+    """An open file is read. Arrays become images, since those in a list may differ in size."""
+    if hasattr(item, "read"):
+        return item.read()
     is_pixels = isinstance(item, np.ndarray) and item.dtype == np.uint8
     is_plain = is_pixels and (item.ndim == 2 or (item.ndim == 3 and item.shape[2] == 3))
     return Image.fromarray(item) if is_plain else item

@@ -97,6 +97,9 @@ def test_a_network_on_pixels(lnltk, refused):
     Path("model_onnx.py").unlink()
     rows = [*paths, Path(paths[0]).read_bytes(), Image.open(paths[5]).copy()]
     assert assert_serves_as_predicted(IMAGES, rows) == ["numpy", "onnxruntime", "pillow"]
+    model = package.load("m.h5")
+    with Path(paths[0]).open("rb") as file:
+        assert model.predict(file).equals(model.predict(rows[-2]))
 
 
 def test_a_table_with_every_kind_of_column(lnltk, mixed, monkeypatch):

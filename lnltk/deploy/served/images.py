@@ -26,7 +26,7 @@ class ImageReader:
 
 def _opened(image: Any) -> Image.Image:
     if not isinstance(image, np.ndarray):
-        return open_image(viewable(image_file(image)))
+        return open_image(viewable(image_file(image.read() if hasattr(image, "read") else image)))
     if image.dtype != np.uint8:
         raise ValueError(f"Pixels must be uint8, not {image.dtype}.")
     return Image.fromarray(image[:, :, 0] if image.shape[2:] == (1,) else image)
