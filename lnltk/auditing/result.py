@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lnltk.artifacts import Checkpoint
 from lnltk.auditing.decisions.decision import Action, Decision, Label, Origin
+from lnltk.auditing.decisions.replies import with_replies
 from lnltk.auditing.decisions.review_file import ReviewFile
 from lnltk.auditing.decisions.store import DecisionStore
 from lnltk.auditing.findings.verdict import Verdict
@@ -195,9 +196,7 @@ class Audit:
         if isinstance(review, Mapping):
             rows = self._listed(np.fromiter(review, np.int64), "review")
             answers = dict(zip(rows, map(self._answer, rows, review.values()), strict=True))
-            for row in answers.keys() & self.ask_again:
-                answers[row] = answers[row].as_reply_to(self._audit.store.state.decisions[row])
-            store.decide(answers)
+            store.decide(with_replies(answers, self._audit.store.state, self.ask_again))
         Findings("", new_class_notes(store)).log_notes()
         return Audit(ReviewedAudit.of(self._unchecked, store))
 
@@ -274,6 +273,7 @@ class Audit:
             ) as folder,
             folder.drafting(unchecked.encoders) as draft,
         ):
+            folder.decisions.start_from(self._audit.store)
             return Audit(write_audit(unchecked, folder, draft, review))
 
     @public

@@ -59,3 +59,34 @@ def test_replies_in_a_spreadsheet_and_from_python_reach_the_store(careless, tmp_
         row: ((str(1 - truth[row]),), (str(truth[row] ^ (row != changes)),))
         for row in result.ask_again
     }
+
+
+def test_answers_that_are_only_written_down_again_are_no_replies(careless):
+    result, truth, slips = careless
+    review = result.review.copy()
+    review.loc[review["p_wrong"] > 0.9, "decision"] = "accept"
+    assert result.learn(review).ask_again == result.ask_again
+    checked = review.index[review["reason"].str.contains("checked")]
+    so_far = {row: truth[row] ^ (row in slips) for row in [*checked, result.next_rows[0]]}
+    assert len(result.learn(so_far).ask_again) == len(result.ask_again)
+    # Without a new row, the answers can only be passed again for the sake of the replies.
+    del so_far[result.next_rows[0]]
+    assert result.learn(so_far).ask_again == []
+
+
+def test_a_reply_that_is_given_again_stays_one(careless):
+    result, truth, _ = careless
+    replies = {row: 1 - truth[row] for row in result.ask_again}
+    confirmed = result.learn(replies)
+    assert confirmed.learn(replies).ask_again == []
+    review = confirmed.review.copy()
+    review.loc[result.ask_again[0], "decision"] = "keep"
+    decision = confirmed.learn(review)._audit.store.state.decisions[result.ask_again[0]]
+    assert decision.first_answer not in (None, decision.meant)
+
+
+def test_a_few_answers_are_never_called_slips(careless):
+    result, truth, _ = careless
+    assert "If every answer is right, the rate is about 1" in str(result)
+    fresh = audit(result._unchecked.embedded.features, truth, batch=3)
+    assert "slips" not in str(fresh.learn({row: 1 - truth[row] for row in fresh.next_rows}))

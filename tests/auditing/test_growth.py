@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lnltk import audit
 from lnltk.artifacts import UNKNOWN, Dataset, Split
 from lnltk.sources.arrays import from_arrays
 from lnltk.sources.splits import draw_splits
@@ -83,3 +84,12 @@ def test_checks_go_on_measuring_the_earlier_rows_and_say_nothing_of_added_ones(l
     measured, rate = summary(), (frame["label"] != truth.to_numpy()).mean()
     assert (measured["drawn"], measured["unmeasured_rows"]) == (60, 0)
     assert 0.1 < measured["noise_rate_low"] < rate < measured["noise_rate_high"] < 0.35
+
+
+def test_a_grown_result_keeps_its_measurement_in_another_folder(tmp_path):
+    frame, truth = table()
+    first = audit(frame[:70], id="id", batch=10)
+    first.learn({row: truth[row] for row in first.next_rows}).save(tmp_path / "one")
+    grown = audit(frame, id="id", batch=10, out=tmp_path / "one")
+    grown = grown.learn({row: truth[row] for row in grown.next_rows})
+    assert grown.save(tmp_path / "two").noise_rate == grown.noise_rate

@@ -50,6 +50,11 @@ class Decision:
         """This decision, as the answer of someone who was asked again after the `first`."""
         return replace(self, first_answer=first.meant) if self.is_check and first.is_check else self
 
+    def in_place_of(self, earlier: "Decision | None") -> "Decision":
+        """This decision, still as a second answer if it replaces one."""
+        first = earlier.first_answer if earlier and self.is_check else None
+        return self if first is None else replace(self, first_answer=first)
+
     @property
     def is_sweep(self) -> bool:
         return self.origin is Origin.SWEEP

@@ -60,6 +60,7 @@ class DecisionFolder:
         self._file_seen: Signature = None
         self._why_keep_file: str | None = None
         self._discarded: str | None = None  # the decisions that were there before a fresh start
+        self._first: DecisionStore | None = None
 
     def lock(self) -> FileLock:
         create_file(Path(self._lock.lock_file))
@@ -73,6 +74,13 @@ class DecisionFolder:
     def has_file_changed(self) -> bool:
         return signature(self.review_path) != self._file_seen
 
+    def start_from(self, store: DecisionStore) -> None:
+        """If the folder has no review yet, go on from another folder's.
+
+        Its review file alone cannot show that draws still hold after rows were corrected or added.
+        """
+        self._first = store if store.rows.present.cells else None
+
     def load(self, audited: Path) -> DecisionStore | None:
         """Without a store, one is begun from `audited`, the last audit's dataset, if it is there.
 
@@ -84,7 +92,7 @@ class DecisionFolder:
             if store and (store.review.history or store.review.draws):
                 self._discarded = decided_rows_text(store) if store.state.decisions else None
                 store.start_afresh()
-            return store
+            return store or (self._first and self._first.copy())
         if store is None and audited.exists():
             from lnltk.auditing.migrations import with_source_columns  # which imports this module
 

@@ -15,6 +15,7 @@ from lnltk.auditing.decisions.column import ColumnReview, Entry
 from lnltk.auditing.decisions.decision import Decision, Draw, Origin
 from lnltk.auditing.decisions.fingerprint import Fingerprint
 from lnltk.auditing.decisions.lines import Line, LineReader
+from lnltk.auditing.decisions.replies import without_filled_replies
 from lnltk.auditing.decisions.review_file import Cells, ReviewFile
 from lnltk.auditing.decisions.store import DecisionStore
 from lnltk.sources.findings import Findings, counted, some
@@ -68,6 +69,7 @@ def import_review(
             continue
         lines = _read_lines(store, review, LineReader(file, review), parsed, imported)
         lines = _with_undeclared_sweep(lines, imported.findings)
+        lines = without_filled_replies(lines, imported.findings)
         _adopt_draws(review, lines)
         _merge(review, lines, is_own_file, imported)
         if review is store.review:

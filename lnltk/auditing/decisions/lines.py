@@ -117,8 +117,9 @@ class LineReader:
         is_confirmed = fingerprint.is_sweep and (is_cleared or truth_value(mark) is False)
         is_edited = is_edited or is_confirmed
         decision = self._decision(word, new_label, label, offer, is_sweep) if is_edited else written
-        if is_edited and decision and written and fingerprint.is_asked_again:
-            decision = decision if written.is_confirmed else decision.as_reply_to(written)
+        if is_edited and decision and written:
+            decision = decision.as_reply_to(written) if fingerprint.is_asked_again else decision
+            decision = decision.in_place_of(written)
         return Line(cells, fingerprint, label, offer, written, decision, is_edited)
 
     def _decision(

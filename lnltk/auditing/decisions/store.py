@@ -82,8 +82,9 @@ class DecisionStore:
     def decide(self, decisions: Mapping[int, Decision | None]) -> None:
         """Record decisions by row position. None takes a row's decision back."""
         for row, decision in sorted(decisions.items()):
+            key = int(self.rows.present.keys[row])
             given = decision and replace(decision, given=self.label(row))
-            self.review.record(int(self.rows.present.keys[row]), given)
+            self.review.record(key, given and given.in_place_of(self.review.entry(key).decision))
 
     def add_draws(self, rows: list[int], weights: list[float]) -> None:
         """The next draws, in turn, from the rows that are neither drawn nor examined."""

@@ -185,8 +185,10 @@ def _as_corrected(
         rows = max(int(answered.is_counted.sum()) - measured.unmeasured, 1)
         change = float((is_wrong - was_wrong) @ answered.is_counted[corrected]) / rows
         rate = Interval(*(np.array(astuple(rate)) + change).clip(0, 1).tolist())
+    as_answered = Interval(*[measured.rate_as_answered] * 3)
     return replace(
         measured,
+        rate_as_answered=moved(as_answered, answered.is_counted, answered.is_counted).estimate,
         measured_rate=rate,
         noise_rate=moved(measured.noise_rate, answered.is_counted, answered.is_counted),
         by_class={

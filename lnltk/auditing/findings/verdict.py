@@ -170,7 +170,8 @@ def _checks(assessment: Assessment, undecided: int) -> Iterator[str]:
     if measured.slip_rate:
         yield (
             f"About {measured.slip_rate:.0%} of the answers look like slips. The noise rate allows "
-            "for that, but its upper bound takes every answer as it was given."
+            "for that, but its upper bound does not. If every answer is right, the rate is about "
+            f"{percent(measured.rate_as_answered)}."
         )
     if suspects := len(measured.suspect_answers):
         yield (

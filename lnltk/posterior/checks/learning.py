@@ -102,6 +102,7 @@ def learn(
         without_slips,
         slips.are_likely,
     )
+    trusting = replace(estimator, wrong_without_slips=wrong)
     is_unknown = estimator.is_unknown & is_counted
     classes = np.flatnonzero(claimed[drawn_rows].sum(0) >= MIN_DRAWS).tolist()
     measured = Measured(
@@ -123,6 +124,7 @@ def learn(
         if is_unknown.any()
         else None,
         slip_rate=slips.rate if slips.are_likely else 0.0,
+        rate_as_answered=trusting.noise_rate(is_counted, True).estimate,
         suspect_answers=tuple(single.to_ask_again(corrected.cross_fitted, claimed).tolist()),
     )
     return Learnt(probs, ruling, measured)

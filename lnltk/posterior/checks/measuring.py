@@ -27,6 +27,7 @@ class Measured:
     unmeasured: int = 0
     measured_rate: Interval | None = None  # if there are such rows, the noise rate of the others
     slip_rate: float = 0.0  # the share of answers that are slips, if that is likelier than none
+    rate_as_answered: float = 0.0  # the noise rate's estimate if no answer is a slip
     suspect_answers: tuple[int, ...] = ()  # rows that are worth asking about again
 
 

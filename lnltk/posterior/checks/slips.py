@@ -92,4 +92,6 @@ class Slips:
             prior = foreseen[:, None] * tempered[sharpness] + unforeseen[:, None] / probs.shape[1]
             truth += prior * given[rate]
         probability = float(weights[rates > 0].sum())
-        return cls(probability > 0.5, float(weights @ rates) / max(probability, 1e-30), truth)
+        # Nobody is doubted who has given too few answers to be asked about one again.
+        are_likely = probability > 0.5 and ASKED_SHARE * len(answers.rows) >= 1
+        return cls(are_likely, float(weights @ rates) / max(probability, 1e-30), truth)
