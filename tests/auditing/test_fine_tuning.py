@@ -98,12 +98,18 @@ def test_the_encoder_that_is_measured_has_learnt_no_drawn_check(encoder, rate, m
     np.testing.assert_array_equal(second.probs, result.probs)
 
 
-def test_images_are_predicted_with_the_tuned_encoder(embedded, rate):
+def test_images_get_the_tuned_encoder_only_if_the_head_needs_it(embedded, rate, monkeypatch):
     rng = np.random.default_rng(0)
     labels = rng.integers(0, 2, 400)
     # Each class has a tint or its opposite, so no linear head can tell them apart.
     tints = np.array([[40, -40, 0], [20, 20, -40]])[labels] * rng.choice([-1, 1], (400, 1))
     images = (115 + tints[:, None, None] + rng.normal(0, 10, (400, 28, 28, 3))).astype(np.uint8)
+    assert not toolkit.audit(images, labels, size=28, fine_tune=True).summary["fine_tuned"]
+
+    def linear_head(self, embedded, probs):
+        return self.errors(self.validation_logits(embedded, probs), probs[self.validation])
+
+    monkeypatch.setattr(fine_tuning.TuningRows, "head_errors", linear_head)
     result = toolkit.audit(images, labels, size=28, fine_tune=True)
     assert result.summary["fine_tuned"]
     assert (result.predict(images).label == labels).mean() > 0.9

@@ -348,7 +348,7 @@ def _model(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[str]:
     if summary.get("fine_tuned"):
         yield f"The model is {summary['model_encoder']}, fine-tuned."
     elif summary.get("model_encoder"):
-        yield f"Fine-tuning did not help, so the model uses {summary['model_encoder']} as it is."
+        yield f"Fine-tuning found no gain, so the model uses {summary['model_encoder']} as it is."
     if summary.get("model_accuracy") is None:
         return
     model = [percent(summary[f"model_accuracy{part}"]) for part in ("", "_low", "_high")]

@@ -68,7 +68,11 @@ class FineTuning:
         with permitted_encoders(plan):
             start = self._stage(self._better_start(frozen), None)
             best = self._best_pass(start)
-        if not is_lower(best.errors, start.errors, 1):
+        # Tuning helps a linear probe even where the real head already does as well without it.
+        by_head = (rows.head_errors(each.embedded, self.probs) for each in (best, start))
+        if not (
+            is_lower(best.errors, start.errors, 1) and is_lower(next(by_head), next(by_head), 1)
+        ):
             return TunedEncoder(start.embedded, start.embedded, everything, start.accuracy)
         return TunedEncoder(best.embedded, best.for_measuring, rows.is_hidden, best.accuracy)
 

@@ -10,6 +10,7 @@ from lnltk.artifacts import Dataset, Kind
 from lnltk.auditing.model.cross_fitting import CrossFit
 from lnltk.models.pretrained import Probe
 from lnltk.seeds import generator
+from lnltk.stages.cross_fitting import logits_without
 
 _VALIDATION_SHARE, _VALIDATION_ROWS = 0.12, (30, 1000)
 # Beyond these, draws that the first pass goes without would cost it more than they measure.
@@ -73,6 +74,12 @@ class TuningRows:
         features = _standardised(read(embedded, np.r_[rows, self.validation]))
         probe = self.probe(features[: len(rows)], probs[rows])
         return probe.logits(torch.tensor(features[len(rows) :]))
+
+    def head_errors(self, embedded: Dataset, probs: np.ndarray) -> np.ndarray:
+        """The validation errors of the model's own kind of head."""
+        how = self.fit.seed, self.fit.unchecked.device
+        logits = logits_without(embedded, probs, ~self.is_free, self.validation, *how)
+        return self.errors(torch.tensor(logits), probs[self.validation])
 
     def expected_accuracy(self, logits: torch.Tensor, probs: np.ndarray) -> float:
         """How often the posterior expects these logits' predictions to be right."""
