@@ -23,6 +23,9 @@ from lnltk.seeds import generator
 
 _RIDGE_ROWS, _RIDGE_PENALTY = 4000, 0.3  # the penalty is for each row
 _BLOCK_ROWS = 2**14
+# The estimator takes the predictions as fixed, but each fold's model depends on the other folds'
+# answers, and differs a little from the real model. This is an allowance for both.
+_WIDER = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +124,6 @@ def _share_right(
     wilson = binomtest(round(right * total), total).proportion_ci(method="wilson")
     return Interval(
         right,
-        max(right - float(np.hypot(right - low, right - wilson.low)), 0.0),
-        min(right + float(np.hypot(high - right, wilson.high - right)), 1.0),
+        max(right - _WIDER * float(np.hypot(right - low, right - wilson.low)), 0.0),
+        min(right + _WIDER * float(np.hypot(high - right, wilson.high - right)), 1.0),
     )
