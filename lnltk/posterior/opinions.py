@@ -15,6 +15,7 @@ from scipy.stats import rankdata
 
 from lnltk.artifacts.annotation import UNKNOWN
 
+LEAST_Z = 3.0  # standard errors from chance, for an opinion to count at all
 MAX_KAPPA = 0.95  # no opinion is taken to be infallible
 # The posterior cannot see consistent mistakes, so however sure it is, this much is left to dispute.
 UNSEEN_ERRORS = 0.003
@@ -36,13 +37,18 @@ class Opinions:
         confidence: np.ndarray | None,
         rows: np.ndarray,
         claimed: np.ndarray,
+        checked: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> Self | None:
-        """`rows` picks N of a dataset's rows, and `claimed` (N, K) has their labels."""
-        if answers is None and confidence is None:
+        """`rows` picks N of a dataset's rows, and `claimed` (N, K) has their labels.
+
+        `checked` has the places of n rows, and the (n, K) answers that a person gave on them.
+        """
+        answers = np.empty((len(rows), 0), int) if answers is None else answers[rows]
+        answers = answers[:, [not _is_useless(each, claimed, checked) for each in answers.T]]
+        if not answers.size and confidence is None:
             return None
         return cls(
-            np.empty((len(rows), 0), int) if answers is None else answers[rows],
-            None if confidence is None else _standardised_ranks(confidence[rows], claimed),
+            answers, None if confidence is None else _standardised_ranks(confidence[rows], claimed)
         )
 
     def updated(self, probs: np.ndarray, claimed: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -72,6 +78,29 @@ class Opinions:
         if self.confidence is not None:
             terms.append(CONFIDENCE_SD * self.confidence[rows, None] * claimed)
         return terms
+
+
+def _is_useless(
+    answers: np.ndarray, claimed: np.ndarray, checked: tuple[np.ndarray, np.ndarray] | None
+) -> bool:
+    """Whether it agrees with the labels, and with any checks, just as often as chance would.
+
+    A weight that is fitted to such an opinion is only noise. One that was asked about a few suspect
+    rows may disagree with their labels for good reason, so it stays.
+    """
+    if np.mean(answers != UNKNOWN) < 0.5 or _differs_from_chance(answers, claimed):
+        return False
+    return checked is None or not _differs_from_chance(answers[checked[0]], checked[1])
+
+
+def _differs_from_chance(answers: np.ndarray, others: np.ndarray) -> bool:
+    """A two-sided test of how often the answers are among the classes in `others` (n, K)."""
+    others, answers = others[answers != UNKNOWN], answers[answers != UNKNOWN]
+    if not len(answers):
+        return False
+    chances = others.mean(0)[answers]
+    excess = others[np.arange(len(answers)), answers].sum() - chances.sum()
+    return bool(abs(excess) > LEAST_Z * np.sqrt(chances @ (1 - chances)) + 0.5)
 
 
 def _log_likelihood_ratios(probs: np.ndarray, answers: np.ndarray) -> np.ndarray:

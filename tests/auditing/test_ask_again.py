@@ -38,6 +38,7 @@ def test_second_answers_mend_the_rate_but_the_upper_bound_follows_the_answers(ca
 
 def test_a_person_who_stands_by_their_answers_is_believed_and_not_asked_more(careless):
     result, truth, _ = careless
+    assert result.noise_rate.estimate == pytest.approx(1 / 6, abs=0.03)
     confirmed = result.learn({row: 1 - truth[row] for row in result.ask_again})
     assert confirmed.ask_again == []
     assert confirmed.summary["estimated_noise_rate"] == pytest.approx(1 / 6, abs=0.03)

@@ -52,7 +52,15 @@ def test_a_useless_or_hostile_opinion_does_no_harm():
     for name in ("random", "hostile"):
         result = audit(frame.assign(llm=others[name]), opinion="llm")
         assert result.flagged.mean() < 0.01
-        assert share_right(result, truth) > alone - 0.015
+        assert share_right(result, truth) >= alone - 0.015 * (name == "hostile")
+
+
+def test_an_opinion_that_only_the_checks_agree_with_still_counts():
+    frame, others, _ = labelled()
+    assert (
+        share_right(audit(frame.assign(llm=others["random"]), opinion="llm"), others["random"])
+        > 0.9
+    )
 
 
 def test_confidence_counts_by_its_rank():

@@ -58,8 +58,13 @@ def checked_mask(
     is_judged = ~details.too_few[None]
     if not is_tags:
         is_judged = ~(unjudged(claimed, details.too_few) | details.is_off_topic)[:, None]
+    is_answer = ~answered.checks.is_passed
     opinions = Opinions.of(
-        dataset.opinions, dataset.confidence, dataset.train_rows, answered.claimed
+        dataset.opinions,
+        dataset.confidence,
+        dataset.train_rows,
+        answered.claimed,
+        (answered.checks.rows[is_answer], answered.checks.allowed[is_answer]),
     )
     learnt = learn(
         UncheckedPosterior(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import softmax
 
 from lnltk.posterior.checks.inputs import UncheckedPosterior
 from lnltk.posterior.checks.recalibration import Answers, Recalibration
@@ -21,6 +21,7 @@ VIEW_SD, REFITTED_VIEW_SD = 0.5, 1.0
 MOST_ROWS, MOST_CELLS, LEAST_ROWS_PER_CLASS = 5000, 2**19, 10
 
 _FOLDS = 4
+_LOG_PRIORS = np.log([0.5, 0.1, 0.4])  # of no correction, one without local effects, and one with
 
 Inputs = Callable[[np.ndarray], np.ndarray]  # from n rows to (H, n, K) inputs for the regression
 
@@ -37,33 +38,38 @@ class Corrected:
 def correct(
     unchecked: UncheckedPosterior, answers: Answers, recent: np.ndarray, seed: int
 ) -> Corrected:
-    """Each result is an average of the corrected and the unchecked posterior.
+    """Each result averages the unchecked posterior and corrections with and without local effects.
 
-    The two are weighted by how well they predict held-out answers. A correction that predicts them
-    no better has only fitted noise.
+    They are weighted by how well they predict held-out answers. A part that predicts them no better
+    has only fitted noise.
     """
-    rng = np.random.default_rng(seed)
+    rng, outcome = np.random.default_rng(seed), unchecked.outcome
     model = Recalibration(unchecked, answers, rng)
     rows, allowed = model.answers.rows, model.answers.allowed
     folds = np.arange(len(rows)) % _FOLDS
     inputs = _view_inputs(unchecked, model, folds, rng)
     own = inputs(rows)
-    fits = [model.fit(is_used, own) for is_used in (folds >= 0, ~np.isin(rows, recent))]
-    fitted, before_recent = model.predict(fits, np.arange(len(unchecked.probs)), inputs)
-    cross_fitted = fitted.copy()
-    for fold in np.unique(folds):
-        held_out = rows[folds == fold]
-        (cross_fitted[held_out],) = model.predict([model.fit(folds != fold, own)], held_out, inputs)
 
-    outcome = unchecked.outcome
-    floored = outcome.to_probs(outcome.to_logits(unchecked.probs[rows]))
-    log_ratios = outcome.log_likelihood(cross_fitted[rows], allowed)
-    log_ratios -= outcome.log_likelihood(floored, allowed)
-    weight = float(expit(log_ratios[~model.is_selected].sum()))
-    for probs in (fitted, cross_fitted, before_recent):
-        probs *= weight  # in place, as these may be large
-        probs += (1 - weight) * unchecked.probs
-    return Corrected(fitted, cross_fitted, before_recent)
+    def fits(is_used: np.ndarray) -> list[np.ndarray]:
+        return [model.fit(is_used, own, is_local) for is_local in (False, True)]
+
+    held_out = np.stack([outcome.to_probs(outcome.to_logits(unchecked.probs[rows]))] * 3)
+    for fold in np.unique(folds):
+        is_own = folds == fold
+        held_out[1:, is_own] = model.predict(fits(~is_own), rows[is_own], inputs)
+    scores = [outcome.log_likelihood(each, allowed)[~model.is_selected].sum() for each in held_out]
+    weights = softmax(np.array(scores, np.float64) + _LOG_PRIORS).astype(np.float32)
+    held_out[0] = unchecked.probs[rows]
+
+    both = fits(folds >= 0), fits(~np.isin(rows, recent))
+    probs, before_recent = (weights[0] * unchecked.probs for _ in both)
+    for block in model.blocks():
+        predicted = model.predict([*both[0], *both[1]], block, inputs)
+        probs[block] += np.tensordot(weights[1:], predicted[:2], 1)
+        before_recent[block] += np.tensordot(weights[1:], predicted[2:], 1)
+    cross_fitted = probs.copy()
+    cross_fitted[rows] = np.tensordot(weights, held_out, 1)
+    return Corrected(probs, cross_fitted, before_recent)
 
 
 def _view_inputs(

@@ -64,8 +64,9 @@ def learn(
     with threadpool_limits(1, "blas"):
         corrected = correct(unchecked, answers, recent, seed)
         single = _single_answers(unchecked, checks, is_judged, answers)
-        slips = Slips.of(single, corrected.cross_fitted)
-        if slips.are_likely:
+        slips = None
+        if single.show_a_slip:
+            slips = Slips.of(single, corrected.cross_fitted)
             allowed = answers.allowed.astype(np.float32)
             allowed[np.isin(answers.rows, single.rows)] = single.likelihood(slips.rate)
             corrected = correct(unchecked, replace(answers, allowed=allowed), recent, seed)
@@ -88,8 +89,11 @@ def learn(
     earlier = with_answers(corrected.before_recent, answers.take(~np.isin(answers.rows, recent)))
     is_wrong = outcome.is_wrong(claimed[checks.rows], checks.allowed)
     wrong = np.where(checks.is_passed, np.nan, is_wrong)
-    without_slips = wrong.copy()
-    without_slips[np.isin(checks.rows, single.rows)] = (slips.truth * ~claimed[single.rows]).sum(1)
+    without_slips = None
+    if slips:
+        without_slips = wrong.copy()
+        expected = (slips.truth * ~claimed[single.rows]).sum(1)
+        without_slips[np.isin(checks.rows, single.rows)] = expected
     drawn_rows = checks.rows[drawn]
     strata = np.zeros(len(claimed), int) if checks.strata is None else checks.strata
     estimator = Estimator(
@@ -100,7 +104,6 @@ def learn(
         strata,
         is_unmeasured(strata, drawn_rows),
         without_slips,
-        slips.are_likely,
     )
     trusting = replace(estimator, wrong_without_slips=wrong)
     is_unknown = estimator.is_unknown & is_counted
@@ -123,7 +126,7 @@ def learn(
         measured_rate=estimator.noise_rate(is_counted & ~is_unknown, True)
         if is_unknown.any()
         else None,
-        slip_rate=slips.rate if slips.are_likely else 0.0,
+        slip_rate=slips.rate if slips else 0.0,
         rate_as_answered=trusting.noise_rate(is_counted, True).estimate,
         suspect_answers=tuple(single.to_ask_again(corrected.cross_fitted, claimed).tolist()),
     )

@@ -26,7 +26,7 @@ class Measured:
     # Unchecked rows that too few draws speak for. The rates above allow that any of them is wrong.
     unmeasured: int = 0
     measured_rate: Interval | None = None  # if there are such rows, the noise rate of the others
-    slip_rate: float = 0.0  # the share of answers that are slips, if that is likelier than none
+    slip_rate: float = 0.0  # the share of answers that are slips, once a second answer shows one
     rate_as_answered: float = 0.0  # the noise rate's estimate if no answer is a slip
     suspect_answers: tuple[int, ...] = ()  # rows that are worth asking about again
 
@@ -37,8 +37,7 @@ class Estimator:
     cross_fitted: Ruling  # no row's own answer went into what this says of it
     strata: np.ndarray  # (N,)
     is_unmeasured: np.ndarray  # (N,) whether the row's stratum has too few draws
-    wrong_without_slips: np.ndarray  # (n,) the sample's `wrong`, as it is expected to be in truth
-    has_slips: bool
+    wrong_without_slips: np.ndarray | None  # (n,) what the sample's `wrong` is expected to be
 
     @property
     def is_unknown(self) -> np.ndarray:
@@ -78,9 +77,8 @@ class Estimator:
             return Interval(*(wrong / max(total - left_out, 1)).clip(0, 1).tolist())
 
         rate = rate_in(self.sample)
-        if not np.array_equal(self.wrong_without_slips, self.sample.wrong, equal_nan=True):
+        if self.wrong_without_slips is not None:
             # The upper bound stays, so that no gate is passed by doubting the person.
             lower = rate_in(replace(self.sample, wrong=self.wrong_without_slips))
-            low = min(lower.low, rate.low) if self.has_slips else rate.low
-            rate = Interval(min(max(lower.estimate, low), rate.estimate), low, rate.high)
+            rate = Interval(min(lower.estimate, rate.estimate), min(lower.low, rate.low), rate.high)
         return widened(rate, left_out / max(total, 1))

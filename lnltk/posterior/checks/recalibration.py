@@ -122,13 +122,17 @@ class Recalibration:
         self._classes = ClassTraits(unchecked)
         self._of_answers = self._design(self.answers.rows, self.is_selected, np.float64)
 
-    def fit(self, is_used: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    def fit(self, is_used: np.ndarray, inputs: np.ndarray, is_local: bool = True) -> np.ndarray:
         """The most probable coefficients, given those of `self.answers` that are used.
 
-        `inputs` (H, n, K) are further ones for all of the answers.
+        `inputs` (H, n, K) are further ones for all of the answers. Unless `is_local`, the Gaussian
+        process is left out.
         """
         answers = self.answers.take(is_used)
         design = self._of_answers.extended(inputs * ~self.is_selected[:, None]).take(is_used)
+        count = design.coefficient_count
+        if not is_local:
+            design = replace(design, per_class=design.per_class[:, : len(self._given_classes)])
         best = minimize(
             partial(loss_and_gradient, design, self._unchecked.outcome, answers.allowed),
             np.zeros(design.coefficient_count),
@@ -136,21 +140,20 @@ class Recalibration:
             method="L-BFGS-B",
             options={"maxiter": 80, "ftol": 1e-6},
         )
-        return best.x.astype(np.float32)
+        return np.pad(best.x, (0, count - len(best.x))).astype(np.float32)
 
     def predict(
         self, fits: list[np.ndarray], rows: np.ndarray, inputs: Callable[[np.ndarray], np.ndarray]
-    ) -> list[np.ndarray]:
-        """The rows' (len(rows), K) probabilities under each fit."""
-        outcome, class_count = self._unchecked.outcome, self._unchecked.probs.shape[1]
-        predictions = [np.empty((len(rows), class_count), np.float32) for _ in fits]
-        step = max(_BLOCK_CELLS // (class_count + MAX_LANDMARKS), 1)
-        for start in range(0, len(rows), step):
-            block = rows[start : start + step]
-            design = self.design(block).extended(inputs(block))
-            for probs, coefficients in zip(predictions, fits, strict=True):
-                probs[start : start + step] = outcome.to_probs(design.logits(coefficients))
-        return predictions
+    ) -> np.ndarray:
+        """(len(fits), len(rows), K) the rows' probabilities under each fit."""
+        design = self.design(rows).extended(inputs(rows))
+        return np.stack([self._unchecked.outcome.to_probs(design.logits(each)) for each in fits])
+
+    def blocks(self) -> list[np.ndarray]:
+        """All the rows, in runs that are short enough to predict at once."""
+        row_count, class_count = self._unchecked.probs.shape
+        cells = row_count * (class_count + MAX_LANDMARKS)
+        return np.array_split(np.arange(row_count), cells // _BLOCK_CELLS + 1)
 
     def design(self, rows: np.ndarray) -> Design:
         """For predicting these rows."""

@@ -4,7 +4,7 @@ import numpy as np
 
 # At least this share of the probability is spread evenly. No row's probability is then 0, so
 # errors that the posterior cannot see are measured too.
-UNIFORM_SHARE = 0.35
+UNIFORM_SHARE = 0.3
 
 
 def draw(

@@ -1,8 +1,8 @@
 """A person's slips: answers that name a random class. Each makes a right label look wrong.
 
 An answer that contradicts both the label and the model is a slip, or else a row that surprises the
-model. Single answers can hardly tell which, so the prior sides with the person. Asking again about
-a few such rows does tell, and so shows how many of the other answers are slips.
+model. Single answers cannot tell which, so they are believed. Asking again about a few such rows
+does tell, and so shows how many of the other answers are slips.
 """
 
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ from lnltk.artifacts.annotation import UNKNOWN
 
 # The hypotheses, each with its prior probability: the share of answers that are slips; the share of
 # rows whose class the model cannot foresee; and the inverse temperature that calibrates it.
-SLIP_RATES = {0.0: 0.8, 0.02: 0.05, 0.05: 0.05, 0.1: 0.07, 0.2: 0.03}
-SURPRISE_RATES = {0.001: 0.55, 0.01: 0.25, 0.03: 0.15, 0.1: 0.04, 0.2: 0.01}
+SLIP_RATES = {0.02: 0.35, 0.05: 0.3, 0.1: 0.25, 0.2: 0.1}
+SURPRISE_RATES = {0.001: 0.4, 0.01: 0.2, 0.03: 0.15, 0.1: 0.1, 0.2: 0.05, 0.35: 0.05, 0.6: 0.05}
 SHARPNESS = {0.7: 0.2, 1.0: 0.4, 1.4: 0.25, 2.0: 0.1, 3.0: 0.05}
 _PRIORS = SLIP_RATES, SURPRISE_RATES, SHARPNESS
 
@@ -34,6 +34,10 @@ class SingleAnswers:
     rows: np.ndarray
     classes: np.ndarray
     first_classes: np.ndarray  # on rows that were asked again, the first answer; else UNKNOWN
+
+    @property
+    def show_a_slip(self) -> bool:
+        return bool(((self.first_classes != UNKNOWN) & (self.first_classes != self.classes)).any())
 
     def likelihood(self, slip_rate: float) -> np.ndarray:
         """(n, K) the probability of each row's one or two answers, given each true class."""
@@ -59,8 +63,9 @@ class SingleAnswers:
 
 @dataclass(frozen=True, eq=False)
 class Slips:
-    are_likely: bool  # likelier than that there are none
-    rate: float  # the expected share of slips, if there are any
+    """Of someone who is known to make some."""
+
+    rate: float  # the expected share of answers that are slips
     truth: np.ndarray  # (n, K) each answered row's true class
 
     @classmethod
@@ -68,7 +73,7 @@ class Slips:
         """`probs` (N, K) are cross-fitted."""
         log_probs = np.log(probs[answers.rows] + 1e-12, dtype=np.float64)
         tempered = {each: softmax(each * log_probs, axis=1) for each in SHARPNESS}
-        given = {rate: answers.likelihood(rate) + 1e-100 for rate in SLIP_RATES}
+        given = {rate: answers.likelihood(rate) for rate in SLIP_RATES}
         by_model = {
             (rate, each): (tempered[each] * given[rate]).sum(1)
             for rate, each in product(SLIP_RATES, SHARPNESS)
@@ -91,7 +96,4 @@ class Slips:
             foreseen, unforeseen = (1 - surprises[own]) @ shares[own], surprises[own] @ shares[own]
             prior = foreseen[:, None] * tempered[sharpness] + unforeseen[:, None] / probs.shape[1]
             truth += prior * given[rate]
-        probability = float(weights[rates > 0].sum())
-        # Nobody is doubted who has given too few answers to be asked about one again.
-        are_likely = probability > 0.5 and ASKED_SHARE * len(answers.rows) >= 1
-        return cls(are_likely, float(weights @ rates) / max(probability, 1e-30), truth)
+        return cls(float(weights @ rates), truth)
