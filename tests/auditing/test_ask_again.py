@@ -86,8 +86,8 @@ def test_a_reply_that_is_given_again_stays_one(careless):
     assert decision.first_answer not in (None, decision.meant)
 
 
-def test_a_few_answers_are_never_called_slips(careless):
+def test_slips_are_spoken_of_only_once_a_second_answer_differs(careless):
     result, truth, _ = careless
-    assert "If every answer is right, the rate is about 1" in str(result)
-    fresh = audit(result._unchecked.embedded.features, truth, batch=3)
-    assert "slips" not in str(fresh.learn({row: 1 - truth[row] for row in fresh.next_rows}))
+    assert "slips" not in str(result)
+    changed = result.learn({row: truth[row] for row in result.ask_again})
+    assert "If every answer is right, the rate is about 1" in str(changed)
