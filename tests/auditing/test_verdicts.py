@@ -10,7 +10,7 @@ import pytest
 
 from lnltk import apply, audit
 from lnltk.auditing.findings.gates import failure_above
-from lnltk.auditing.findings.verdict import percent
+from lnltk.auditing.findings.sentences.shares import percent
 from lnltk.auditing.server.rows import by_itself
 from lnltk.auditing.server.session import ReviewSession
 from lnltk.auditing.server.upkeep import Upkeep

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from lnltk.auditing.findings.verdict import percent
+from lnltk.auditing.findings.sentences.shares import percent
 from lnltk.sources.findings import counted
 
 _NORMAL_95 = 1.96

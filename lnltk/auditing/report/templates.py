@@ -5,7 +5,7 @@ from functools import cache
 import jinja2
 
 from lnltk import __version__
-from lnltk.auditing.findings.verdict import percent
+from lnltk.auditing.findings.sentences.shares import percent
 from lnltk.sources.findings import counted
 
 

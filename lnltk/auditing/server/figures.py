@@ -10,7 +10,7 @@ import numpy as np
 from lnltk.artifacts import Kind
 from lnltk.auditing.decisions.decision import Action
 from lnltk.auditing.decisions.store import DecisionStore
-from lnltk.auditing.findings.verdict import is_worth_more
+from lnltk.auditing.findings.sentences.checks import is_worth_more
 from lnltk.auditing.report.tally import Tally
 from lnltk.auditing.server.browsing import Filter, matching_rows
 from lnltk.auditing.server.fit import Fit

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from lnltk import audit
-from lnltk.auditing.findings.verdict import percent
+from lnltk.auditing.findings.sentences.shares import percent
 from lnltk.auditing.server.fit import Fit
 from lnltk.auditing.server.queues import SKIPPED_FOR
 from lnltk.stages import train
