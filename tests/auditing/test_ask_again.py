@@ -91,3 +91,4 @@ def test_slips_are_spoken_of_only_once_a_second_answer_differs(careless):
     assert "slips" not in str(result)
     changed = result.learn({row: truth[row] for row in result.ask_again})
     assert "If every answer is right, the rate is about 1" in str(changed)
+    assert "Both figures take every answer as right" in str(changed)

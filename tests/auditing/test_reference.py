@@ -40,6 +40,14 @@ def test_a_batch_that_is_worse_than_its_reference_is_flagged(clean):
         audit(batch, reference=result)
 
 
+def test_a_batch_that_the_reference_says_little_about_passes_no_gate(clean):
+    batch, _ = many_classes(1, 0, 3)
+    batch.loc[batch.index[3:], "label"] = [f"error {row}" for row in range(9)]
+    result = audit(batch, reference=clean)
+    assert result.summary["visible_noise_rate"] is None
+    assert result.verdict.outcome == "unknown"
+
+
 def test_other_classes_and_columns(clean):
     batch, truth = many_classes(1, 0, 2)
     batch = batch[:3].assign(label=[truth[0].upper(), "brand new", truth[0]], more="x")

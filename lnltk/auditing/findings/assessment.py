@@ -86,7 +86,8 @@ class Assessment:
     @property
     def visible_noise_rate(self) -> float | None:
         """The share of labels that look wrong from the data alone."""
-        return self.details.noise_rate if self.trustworthy else None
+        is_unlike = self.mask.provenance.settings.get("reference", {}).get("is_unlike")
+        return self.details.noise_rate if self.trustworthy and not is_unlike else None
 
     @property
     def has_visible_noise(self) -> bool:

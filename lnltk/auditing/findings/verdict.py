@@ -54,6 +54,6 @@ class Verdict:
         ]
         outcome = Outcome.NOISY if summary["flagged"] else Outcome.UNFLAGGED
         is_hidden = not summary["flagged"] and assessment.details.flagged_without
-        if is_hidden or not assessment.trustworthy:
+        if is_hidden or assessment.visible_noise_rate is None:
             outcome = Outcome.UNKNOWN
         return cls(outcome, headline(assessment, undecided), details)

@@ -58,6 +58,7 @@ def batch_mask(
         "new_classes": [
             batch.classes[k] for k in given if batch.classes[k] not in reference.dataset.classes
         ],
+        "is_unlike": _is_unlike(details, joined),
     }
     details = replace(
         _of_batch(details, annotation, own),
@@ -148,6 +149,14 @@ def _copy_answers(probs: np.ndarray, details: PosteriorDetails, joined: Joined) 
     answered = {joined.items[row]: row for row in checked}
     for row in np.flatnonzero(np.isin(own, list(answered))):
         probs[row] += 0.99 * (details.probs[answered[own[row]]] - probs[row])
+
+
+def _is_unlike(details: PosteriorDetails, joined: Joined) -> bool:
+    """Whether most of the batch's labels are on off-topic rows, or of classes that are new."""
+    annotation, start = joined.dataset.annotation, joined.start
+    claimed, is_labelled = claims(annotation), annotation.kinds[start:] != Kind.BLANK
+    is_new = unjudged(claimed[start:], claimed[:start].sum(0) == 0) & (not annotation.is_tags)
+    return bool(2 * (is_new | details.is_off_topic[start:])[is_labelled].sum() > is_labelled.sum())
 
 
 def _mean_p_wrong(

@@ -86,6 +86,8 @@ def _against_reference(assessment: Assessment, reference: Mapping[str, Any]) -> 
     yield f"These rows were judged with the reference's {rows} and {checks}."
     if not assessment.trustworthy:
         yield "Even with those, nothing predicts the labels better than chance."
+    elif assessment.visible_noise_rate is None:
+        yield "It says little about them, as most are off topic or have a class that it lacks."
     elif assessment.has_visible_noise and not assessment.noise_rate:
         yield (
             f"Of this batch's {assessment.noun}s, {percent(assessment.details.noise_rate)} look "

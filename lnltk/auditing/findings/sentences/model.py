@@ -23,6 +23,11 @@ def about_model(assessment: Assessment, summary: Mapping[str, Any]) -> Iterator[
     sentence = "The model gets about {} of new rows right (95% interval: {} to {})".format(*model)
     if summary["unmeasured_rows"]:
         sentence += ", if they are like the earlier rows"
+    elif (measured := assessment.measured) and measured.slip_rate:
+        sentence += (
+            f", and {percent(1 - measured.rate_as_answered)} of the given {assessment.noun}s are "
+            "right. Both figures take every answer as right, so slips make them too low"
+        )
     elif rate := assessment.noise_rate:
         labels = [percent(1 - each) for each in (rate.estimate, rate.high, rate.low)]
         sentence += ", and {} ({} to {}) of the given {}s are right".format(
