@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -86,6 +87,9 @@ def test_texts_through_a_tuned_encoder(lnltk, tiny_text_encoder):
     model.save("m.h5")
     requires = assert_serves_as_predicted(TEXTS, [*texts, "", None, "w1 " * 500], **named)
     assert requires == ["numpy", "onnxruntime", "tokenizers"]
+    model = runpy.run_path("model_onnx.py")["Model"]("model.onnx")
+    expected = model.predict(list(texts[:3]))
+    assert model.predict(iter(texts[:3])) == model.predict({"text": texts[:3]}) == expected
 
 
 def test_a_network_on_pixels(lnltk, refused):

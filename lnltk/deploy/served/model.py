@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,8 @@ class ExportedModel:
     def predict(self, rows: Any) -> list[dict[str, Any]]:
         """A dict for each input: `label`, `probability`, `off_topic_score` and `probabilities`.
 
-        `rows` is one input, a list of them, a data frame or an array. Several threads may call this
-        at once.
+        `rows` is one input, a list of them, a dict of columns, a data frame or an array. Several
+        threads may call this at once.
         """
         rows = self._listed(rows)
         results: list[dict[str, Any]] = []
@@ -42,6 +42,16 @@ class ExportedModel:
     def _listed(self, rows: Any) -> list[Any]:
         if hasattr(rows, "columns"):
             return rows.to_dict("records")
+        if isinstance(rows, Iterator) and not hasattr(rows, "read"):
+            return list(rows)
+        if hasattr(rows, "to_dict") and len(self._about["columns"]) > 1 and _is_named(rows.index):
+            return [rows.to_dict()]  # a data frame's row
+        if isinstance(rows, Mapping):
+            cells = [value for key, value in rows.items() if key in self._about["columns"]]
+            if cells and all(map(_is_column, cells)):
+                columns = {key: each for key, each in rows.items() if _is_column(each)}
+                lines = zip(*columns.values(), strict=True)
+                return [dict(zip(columns, each, strict=True)) for each in lines]
         if isinstance(rows, str | bytes | Mapping) or not hasattr(rows, "__len__"):
             return [rows]
         if isinstance(rows, np.ndarray) and "image_shape" in self._about:
@@ -63,6 +73,14 @@ class ExportedModel:
             "off_topic_score": None if np.isnan(off_topic_score) else float(off_topic_score),
             "probabilities": dict(zip(self.classes, probs.tolist(), strict=True)),
         }
+
+
+def _is_named(index: Any) -> bool:
+    return any(isinstance(each, str) for each in index)
+
+
+def _is_column(cells: Any) -> bool:
+    return isinstance(cells, list | tuple) or getattr(cells, "ndim", 0) == 1
 
 
 class FeatureReader:

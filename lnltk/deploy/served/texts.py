@@ -21,5 +21,5 @@ class TextReader:
 
 
 def _cell_text(cell: Any) -> str:
-    is_missing = not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>")
+    is_missing = not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>", "NaT")
     return "" if is_missing else str(cell).strip().encode(errors="replace").decode()
