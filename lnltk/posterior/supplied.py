@@ -15,7 +15,7 @@ from scipy.special import expit, gammaln, logsumexp, softmax
 from lnltk.artifacts.annotation import Annotation, Kind
 from lnltk.artifacts.inputs import RowInputs
 from lnltk.posterior.config import LEAST_SIGNAL
-from lnltk.posterior.disagreements import with_plain_disagreements
+from lnltk.posterior.disagreements import with_fallback_labels, with_plain_disagreements
 from lnltk.posterior.result import Posterior
 from lnltk.posterior.ruling import Ruling, claims
 
@@ -72,7 +72,8 @@ def with_supplied(posterior: Posterior, inputs: RowInputs, annotation: Annotatio
     sizes = np.bincount(labels, minlength=class_count)
     confirmed = np.bincount(labels, supplied.argmax(1)[rows] == labels, class_count)
     is_unknown = (sizes >= _ERASED_ROWS) & (confirmed < _ERASED_SHARE * sizes)
-    is_open = ~is_unknown[labels] & (posterior.off_topic.cpu().numpy()[rows] <= 0.5)
+    is_on_topic = posterior.off_topic.cpu().numpy()[rows] <= 0.5
+    is_open = ~is_unknown[labels] & is_on_topic
     if not is_open.any():
         return posterior
     is_few = len(rows) < max(ENOUGH_ROWS, ENOUGH_CLASS_ROWS * class_count)
@@ -81,13 +82,13 @@ def with_supplied(posterior: Posterior, inputs: RowInputs, annotation: Annotatio
     if not posterior.trustworthy:
         return posterior
     is_open &= ~posterior.too_few.cpu().numpy()[labels]
-    probs, rows, labels = posterior.probs.cpu().numpy(), rows[is_open], labels[is_open]
-    raised = with_plain_disagreements(probs[rows], supplied[rows], labels) if len(rows) else None
-    if raised is None:
-        return posterior
-    probs = probs.copy()
-    probs[rows] = raised
-    return _with_probs(posterior, annotation, probs)
+    for rule, is_used in ((with_plain_disagreements, is_open), (with_fallback_labels, is_on_topic)):
+        probs, used = posterior.probs.cpu().numpy().copy(), rows[is_used]
+        raised = rule(probs[used], supplied[used], labels[is_used]) if len(used) else None
+        if raised is not None:
+            probs[used] = raised
+            posterior = _with_probs(posterior, annotation, probs)
+    return posterior
 
 
 def _read_directly(

@@ -191,3 +191,16 @@ def test_plain_disagreements_count_once_the_models_own_mistakes_cannot_explain_t
         labels = np.where(rows < count, runner_up, predicted)
         flagged = audit(y=labels, probs=probs).flagged
         assert least <= flagged[:count].sum() <= most and not flagged[count:].any()
+
+
+@pytest.mark.parametrize("class_count", [3, 40])
+def test_a_default_answer_is_flagged_but_a_class_that_the_model_hardly_knows_is_not(class_count):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(class_count, size=200)
+    probs = 0.98 * np.eye(class_count)[truth] + 0.02 / class_count
+    labels, classes = np.where(rng.random(200) < 0.6, 0, truth), list(map(str, range(class_count)))
+    flagged = audit(y=labels, probs=probs, classes=classes).flagged
+    np.testing.assert_array_equal(flagged, labels != truth)
+    labels = np.where(truth < class_count // 3, 0, truth)
+    probs[labels == 0] = probs[truth == class_count - 1][0]
+    assert not audit(y=labels, probs=probs, classes=classes).flagged[labels == 0].any()
