@@ -28,12 +28,13 @@ $(INSTALLED)-dev: $(INSTALLED)
 node_modules/.package-lock.json: package-lock.json
 	npm ci --no-audit --no-fund
 
+# Three processes keep two cores busy while the browser's tests wait.
 test: $(INSTALLED)-dev node_modules/.package-lock.json
 	node_modules/.bin/biome check --error-on-warnings
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses 3
 
 gpu-check: $(INSTALLED)-dev
 	$(BIN)/python -m benchmarks.gpu_check $(call quoted,$(DATA)) --out $(OUT)/gpu-check.json
