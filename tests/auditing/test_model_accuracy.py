@@ -89,3 +89,9 @@ def test_checked_test_rows_count_by_their_checked_class():
     assert [each.summary["test_rows_unchecked"] for each in (before, after)] == [40, 0]
     assert "not accuracy" in before.verdict.details[-1]
     assert "not accuracy" not in after.verdict.details[-1]
+
+
+def test_one_group_with_nearly_all_the_rows_is_not_left_out_whole():
+    features, truth = blobs(200, 0)
+    result = lnltk.audit(features, truth, groups=np.arange(200) < 3, batch=40)
+    assert answered(result, truth).model_accuracy[0] > 0.8

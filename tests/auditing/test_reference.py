@@ -53,6 +53,7 @@ def test_other_classes_and_columns(clean):
     batch = batch[:3].assign(label=[truth[0].upper(), "brand new", truth[0]], more="x")
     result = audit(batch[batch.columns[::-1]], reference=clean)
     assert result.flagged.tolist() == [False, False, True]
+    assert result.summary["visible_noise_rate"] == pytest.approx(2 / 3, abs=0.05)
     assert "lacks: brand new" in repr(result) and "reference" in result.columns["more"]
     for frame, options, message in (
         (batch.drop(columns="x3"), {}, "the reference needs the column x3"),

@@ -21,6 +21,7 @@ from lnltk.seeds import generator
 from lnltk.stages.cross_fitting import logits_without
 
 _FOLDS, _FOLDS_IF_LARGE, _LARGE = 5, 3, 30_000
+_LARGEST_GROUP = 0.75  # as a share of the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +105,13 @@ class CrossFit:
 
     @cached_property
     def units(self) -> np.ndarray:
-        """(N,) a number from 0 that a group shares or, without several groups, duplicates do."""
+        """(N,) a number from 0 that a group shares or, if one has most rows, duplicates do.
+
+        Without such a group, too few rows would be left for a model like the real one.
+        """
         groups, rows = self._dataset.groups, self._dataset.train_rows
-        has_groups = groups is not None and np.ptp(groups[rows]) > 0
+        has_groups = groups is not None and np.unique_counts(
+            groups[rows]
+        ).counts.max() <= _LARGEST_GROUP * len(rows)
         units = groups[rows] if groups is not None and has_groups else self._firsts
         return np.unique(units, return_inverse=True)[1]

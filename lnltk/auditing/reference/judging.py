@@ -64,7 +64,8 @@ def batch_mask(
         _of_batch(details, annotation, own),
         probs=probs,
         threshold=float(p_wrong[flagged].min()) if flagged.any() else 0.5,
-        noise_rate=_mean_p_wrong(p_wrong, details, joined, own),
+        # A new class may be junk, which the batch alone cannot show, so no gate should pass it.
+        noise_rate=_mean_p_wrong(np.maximum(p_wrong, _has_new_class(joined)), details, joined, own),
     )
     inputs = {"dataset": batch.content_hash, "reference": reference.dataset.content_hash}
     settings = checked.provenance.settings | {"reference": summary}
@@ -151,12 +152,18 @@ def _copy_answers(probs: np.ndarray, details: PosteriorDetails, joined: Joined) 
         probs[row] += 0.99 * (details.probs[answered[own[row]]] - probs[row])
 
 
+def _has_new_class(joined: Joined) -> np.ndarray:
+    """(n,) whether a row of the batch has a label that no row of the reference has."""
+    annotation, start = joined.dataset.annotation, joined.start
+    claimed = claims(annotation)
+    return unjudged(claimed[start:], claimed[:start].sum(0) == 0) & (not annotation.is_tags)
+
+
 def _is_unlike(details: PosteriorDetails, joined: Joined) -> bool:
     """Whether most of the batch's labels are on off-topic rows, or of classes that are new."""
-    annotation, start = joined.dataset.annotation, joined.start
-    claimed, is_labelled = claims(annotation), annotation.kinds[start:] != Kind.BLANK
-    is_new = unjudged(claimed[start:], claimed[:start].sum(0) == 0) & (not annotation.is_tags)
-    return bool(2 * (is_new | details.is_off_topic[start:])[is_labelled].sum() > is_labelled.sum())
+    is_labelled = joined.dataset.annotation.kinds[joined.start :] != Kind.BLANK
+    is_unlike = _has_new_class(joined) | details.is_off_topic[joined.start :]
+    return bool(2 * is_unlike[is_labelled].sum() > is_labelled.sum())
 
 
 def _mean_p_wrong(
