@@ -37,7 +37,8 @@ def with_views(
     if not _plan(embedded)["text_encoder"] or raw.annotation.is_tags:
         return embedded
     views = {}
-    if (words := word_features(raw)).size:
+    # Texts from one template may all have the same words, and predictions from those are noise.
+    if (words := word_features(raw)).size and np.ptp(words, axis=0).max() > 1e-4:
         views[WORDS] = words.astype(np.float16)
     if has_second_encoder:
         try:
