@@ -31,6 +31,7 @@ class DataProfile:
     classes: int
     columns: int  # 0 for images
     has_candidates: bool
+    has_tags: bool = False
 
     @property
     def is_images(self) -> bool:

@@ -111,6 +111,16 @@ def test_help_loads_no_heavy_library():
     assert not loaded & {"torch", "numpy", "h5py"}
 
 
+def test_an_audit_of_a_table_does_not_wait_for_torchs_compiler(tmp_path):
+    rows = [f"{row % 2 + row / 100},{row % 2}" for row in range(40)]
+    (tmp_path / "t.csv").write_text("\n".join(["x,label", *rows]))
+    code = "import lnltk, sys; lnltk.audit(sys.argv[1], out=sys.argv[2]); print(*sys.modules)"
+    command = [sys.executable, "-c", code, tmp_path / "t.csv", tmp_path / "audit"]
+    loaded = set(subprocess.run(command, capture_output=True, text=True).stdout.split())
+    assert "torch.optim" in loaded
+    assert not loaded & {"torch._dynamo", "transformers", "timm", "onnxruntime", "matplotlib"}
+
+
 def test_only_the_artifacts_package_imports_h5py():
     users = {path.parts[0] for path, tree in SOURCES.items() if ["h5py"] in imports(tree)}
     assert users == {"artifacts"}

@@ -61,7 +61,7 @@ def main(arguments: list[str] | None = None) -> None:
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Importing torch makes very many lasting objects. Sweeping them again and again, and once more
     # on the way out, would take over a second.
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000, 50)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Windows gives a pipe its local code page, which lacks a table's marks and many names.

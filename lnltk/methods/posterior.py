@@ -19,7 +19,8 @@ from lnltk.settings import Count, DataProfile, Settings, Share
 from lnltk.training.batches import Batch
 from lnltk.training.loop import Phase
 
-_MANY_ROWS = 30_000
+_FEW_ROWS, _MANY_ROWS = 512, 30_000
+_FEW_COLUMNS = 128
 _MANY_CLASSES = 50
 _VERY_MANY_CLASSES = 300
 
@@ -38,11 +39,23 @@ class PosteriorSettings(Settings):
         if data.rows < _MANY_ROWS:
             # A step's cost grows with the classes, and the extra passes for small sets gain little.
             affordable = round(plain["epochs"] * _VERY_MANY_CLASSES / data.classes)
+            is_plain = data.has_candidates or data.has_tags or {"epochs", "arch"} & chosen.keys()
+            if data.rows >= _FEW_ROWS and not is_plain:
+                plain |= _shorter_schedule(plain, data.columns)
             return plain | {"epochs": min(plain["epochs"], max(affordable, 15))}
         # With the noise gone from the targets, large steps are safe and few passes are enough.
         if data.classes >= _MANY_CLASSES:
             return plain | {"epochs": 6, "lr": min(3 * plain["lr"], 3e-3), "hidden": 1024}
         return plain | {"epochs": 5, "lr": min(4 * plain["lr"], 3e-3), "batch_size": 512}
+
+
+def _shorter_schedule(plain: Mapping[str, Any], columns: int) -> dict[str, Any]:
+    """A third of the steps, each three times as large, ends as well on targets without noise."""
+    shorter = {"epochs": round(plain["epochs"] / 3), "lr": round(3 * plain["lr"], 4)}
+    if columns >= _FEW_COLUMNS:
+        return shorter
+    # A narrow table's boundaries are curved, and would need the longer schedule under dropout.
+    return shorter | {"dropout": 0.0, "jitter": 0.25, "precision": "float32"}
 
 
 class PosteriorTraining(CrossEntropy):

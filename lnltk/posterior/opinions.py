@@ -11,7 +11,6 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_expit
-from scipy.stats import rankdata
 
 from lnltk.artifacts.annotation import UNKNOWN
 
@@ -120,6 +119,8 @@ def _log_likelihood_ratios(probs: np.ndarray, answers: np.ndarray) -> np.ndarray
 def _standardised_ranks(confidence: np.ndarray, claimed: np.ndarray) -> np.ndarray:
     """Ranks suit any rising scale, and a labeller is surer of some classes than of others."""
     labels = np.where(np.isnan(confidence) | ~claimed.any(1), UNKNOWN, claimed.argmax(1))
+    from scipy.stats import rankdata  # slow to import
+
     scores = np.zeros(len(labels), np.float32)
     for label in np.unique(labels[labels != UNKNOWN]):
         rows = np.flatnonzero(labels == label)

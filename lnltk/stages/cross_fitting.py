@@ -7,6 +7,7 @@ import torch
 
 from lnltk.artifacts import Dataset, Split
 from lnltk.methods.posterior import PosteriorSettings, PosteriorTraining
+from lnltk.settings import Settings
 from lnltk.stages.session import Session, data_profile
 from lnltk.training.inputs import Inputs
 
@@ -29,9 +30,11 @@ def logits_without(
     splits[dataset.train_rows[is_left_out]] = Split.TEST
     rest = replace(dataset, splits=splits)
     usual = PosteriorSettings.resolve(data_profile(rest), {})
-    epochs = min(usual.epochs, max(usual.epochs // _SHORTER, _LEAST_EPOCHS))
+    longest = Settings.resolve(data_profile(rest), {}).epochs
+    epochs = min(usual.epochs, max(longest // _SHORTER, _LEAST_EPOCHS))
     lr = usual.lr * min(usual.epochs / epochs, _LARGER_STEPS)
-    session = Session.unrecorded(rest, "posterior", {"epochs": epochs, "lr": lr}, seed, device)
+    chosen = usual.model_dump() | {"epochs": epochs, "lr": lr}
+    session = Session.unrecorded(rest, "posterior", chosen, seed, device)
     method, run = session.method, session.method.run
     assert isinstance(method, PosteriorTraining)
     method.adopt(torch.tensor(probs[~is_left_out]))

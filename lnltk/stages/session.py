@@ -273,6 +273,7 @@ def data_profile(dataset: Dataset) -> DataProfile:
         classes=len(dataset.classes),
         columns=0 if dataset.features is None else dataset.features.shape[1],
         has_candidates=Kind.CANDIDATES in dataset.train_annotation.present_kinds(),
+        has_tags=dataset.annotation.is_tags,
     )
 
 

@@ -1,6 +1,8 @@
 """Building optimisers, and moving their state to and from a checkpoint."""
 
+import inspect
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import torch
@@ -21,7 +23,7 @@ def build_optimiser(
     optimiser: optim.Optimizer
     if settings.optimiser == "sgd":
         options.setdefault("momentum", settings.momentum)
-        optimiser = optim.SGD(groups, **options, fused=True)
+        optimiser = _eager(optim.SGD)(groups, **options, fused=True)
     elif settings.optimiser == "muon":
         dtype = getattr(torch, str(arithmetic(settings, parameters[0].device)["precision"]))
         options.setdefault("momentum", settings.momentum)
@@ -30,8 +32,17 @@ def build_optimiser(
         optimiser = optim.RAdam(groups, **options, foreach=True)
     else:
         adam = optim.Adam if settings.optimiser == "adam" else optim.AdamW
-        optimiser = adam(groups, **options, fused=True)
+        optimiser = _eager(adam)(groups, **options, fused=True)
     return optimiser
+
+
+@cache
+def _eager(kind: type[optim.Optimizer]) -> Any:
+    """The optimiser without its guards against being compiled, whose import takes a second."""
+    guarded = ("add_param_group", "state_dict", "load_state_dict", "zero_grad")
+    methods = {name: inspect.unwrap(getattr(kind, name)) for name in guarded}
+    step = torch.no_grad()(inspect.unwrap(kind.step))
+    return type(kind.__name__, (kind,), methods | {"step": step})
 
 
 def _groups(parameters: list[Tensor], lr: float) -> Any:
