@@ -19,7 +19,7 @@ from lnltk.progress import log
 if TYPE_CHECKING:
     from torch import nn
 
-_VERSION = 1  # raise it when the same encoder would be converted differently
+_VERSION = 3  # raise it when the same encoder would be converted differently
 _LEAST_COSINE, _LEAST_INT8_COSINE = 0.99999, 0.994
 
 
@@ -37,9 +37,12 @@ class Original:
         """Its ONNX graph in float32, or None if that cannot be made or gives other embeddings."""
         from lnltk.features.runtime.conversion import MOST_BYTES, to_onnx, weight_bytes
 
-        if weight_bytes(self.network) <= MOST_BYTES:
+        if weight_bytes(self.network) > MOST_BYTES:
+            return None
+        how = self.network, _tensors(self.sample), self.free_axes, ["features"]
+        for fuses_attention in (True, False):
             with _unless_unconvertible():
-                graph = to_onnx(self.network, _tensors(self.sample), self.free_axes, ["features"])
+                graph = to_onnx(*how, fuses_attention)
                 if self.cosine(graph.SerializeToString()) >= _LEAST_COSINE:
                     return graph
         return None

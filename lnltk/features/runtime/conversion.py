@@ -10,10 +10,11 @@ import torch
 from onnxscript import ir
 from torch import Tensor, nn
 
+from lnltk.features.runtime.attention import join_heads
 from lnltk.quiet import quiet_libraries
 
 MOST_BYTES = 1_900_000_000  # of weights; one ONNX file holds 2 GiB
-_OPSET = 20
+_OPSET, _OPSET_WITH_ATTENTION = 20, 23
 
 
 def weight_bytes(module: nn.Module) -> int:
@@ -25,8 +26,12 @@ def to_onnx(
     example: Mapping[str, Tensor],
     free_axes: Mapping[str, Sequence[str]],
     outputs: Sequence[str],
+    fuses_attention: bool = False,
 ) -> onnx.ModelProto:
-    """`example` has the module's keywords. `free_axes` names the leading axes of any length."""
+    """`example` has the module's keywords. `free_axes` names the leading axes of any length.
+
+    Fused attention is faster, but few runtimes have it.
+    """
     shapes = {name: dict(enumerate(free_axes[name])) for name in example}
     with (
         quiet_libraries(
@@ -42,13 +47,15 @@ def to_onnx(
             input_names=list(example),
             output_names=list(outputs),
             dynamic_shapes=shapes,
-            opset_version=_OPSET,
+            opset_version=_OPSET_WITH_ATTENTION if fuses_attention else _OPSET,
             verbose=False,
         )
     # Each node's notes hold a stack trace, with paths on this machine.
     ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
     graph = program.model_proto
     _drop_nan_guards(graph.graph)
+    if fuses_attention:
+        join_heads(graph.graph)
     return graph
 
 

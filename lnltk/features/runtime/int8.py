@@ -14,11 +14,12 @@ from onnx import helper, numpy_helper
 from lnltk.features.runtime.sessions import open_session
 
 _OWN_OPERATORS = "com.microsoft"
+_LAST_AXIS, _ONE, _MIDDLE, _LEAST = "int8.last_axis", "int8.one", "int8.middle", "int8.least"
 _CONSTANTS = {
-    "int8.last_axis": np.array([-1]),
-    "int8.step": np.array(1 / 127, np.float32),
-    "int8.zero": np.array(128, np.uint8),
-    "int8.least": np.array(1e-9, np.float32),
+    _LAST_AXIS: np.array([-1]),
+    _ONE: np.array(1, np.float32),
+    _MIDDLE: np.array(128, np.uint8),
+    _LEAST: np.array(1e-11, np.float32),
 }
 
 
@@ -36,22 +37,28 @@ def quantised(
         if node.op_type == "MatMul" and node.input[1] in weights
         if len(weights[node.input[1]].dims) == 2
     ]
-    sizes = _channel_sizes(model, sorted({node.input[0] for node in linear}), sample)
+    tokens = _tokens(model, sorted({node.input[0] for node in linear}), sample)
     replaced, nodes = {node.output[0] for node in linear}, []
     constants: dict[str, np.ndarray] = dict(_CONSTANTS)
+    evenings: dict[str, np.ndarray] = {}
     for node in model.graph.node:
         if node.output[0] not in replaced:
             nodes.append(node)
             continue
         source, result = node.input[0], node.output[0]
-        evening = np.sqrt(sizes[source].clip(sizes[source].mean() / 2 + 1e-12))
-        matrix = numpy_helper.to_array(weights[node.input[1]]) * evening[:, None]
-        if f"{source}.evening" not in constants:
+        if source not in evenings:
+            readers = [weights[each.input[1]] for each in linear if each.input[0] == source]
+            evening = evenings[source] = _evening(tokens[source], readers)
+            zero = _zero_point(tokens[source] / evening)
             constants[f"{source}.evening"] = 1 / evening
+            constants[f"{source}.zero"] = np.array(zero, np.uint8)
+            constants[f"{source}.per_high"] = np.array(1 / (255 - zero), np.float32)
+            constants[f"{source}.per_low"] = np.array(-1 / zero, np.float32)
             nodes += _quantising(source)
+        matrix = numpy_helper.to_array(weights[node.input[1]]) * evenings[source][:, None]
         steps = np.abs(matrix).max(axis=0).clip(1e-12) / 127
         whole = np.rint(matrix / steps)
-        constants[f"{result}.steps"] = steps
+        constants[f"{result}.scales"] = steps
         constants[f"{result}.matrix"] = (
             whole.astype("i1") if is_signed else (whole + 128).astype("u1")
         )
@@ -59,48 +66,81 @@ def quantised(
 
     used = {name for node in nodes for name in node.input}
     kept = [each for name, each in weights.items() if name in used]
-    kept += [numpy_helper.from_array(each, name) for name, each in constants.items()]
+    kept += [
+        numpy_helper.from_array(each, name) for name, each in constants.items() if name in used
+    ]
     graph = helper.make_graph(nodes, "int8", model.graph.input, model.graph.output, kept)
     graph.value_info.extend(model.graph.value_info)
     operators = [*model.opset_import, helper.make_opsetid(_OWN_OPERATORS, 1)]
     return helper.make_model(graph, opset_imports=operators, ir_version=model.ir_version)
 
 
+def _evening(tokens: np.ndarray, matrices: list[onnx.TensorProto]) -> np.ndarray:
+    """(C,) each channel is divided by this and its weights multiplied, to share the rounding.
+
+    A token's scale is set by its largest values, so those count more than the usual ones.
+    """
+    weights = np.hstack([numpy_helper.to_array(each) for each in matrices])
+    sizes = np.mean(tokens.astype(float) ** 4, axis=0) ** 0.25, np.mean(weights**2, axis=1) ** 0.5
+    of_tokens, of_weights = (each.clip(each.mean() / 2 + 1e-12) for each in sizes)
+    return np.sqrt(of_tokens / of_weights).astype(np.float32)
+
+
+def _zero_point(tokens: np.ndarray) -> int:
+    """The byte that stands for 0. GELU's outputs are nearly all positive, and suit a low one."""
+    high, depth = tokens.max(axis=1), -tokens.min(axis=1)
+    return min(
+        range(32, 225, 16),
+        key=lambda zero: np.square(np.maximum(high / (255 - zero), depth / zero)).mean(),
+    )
+
+
 def _quantising(source: str) -> list[onnx.NodeProto]:
-    """Nodes that make `source.whole`, and each token's largest value as `source.peak`."""
-    values = f"{source}.evened"
-    steps = [
-        ("Mul", [source, f"{source}.evening"], "evened"),
-        ("ReduceMax", [values, "int8.last_axis"], "high"),
-        ("ReduceMin", [values, "int8.last_axis"], "low"),
-        ("Neg", [f"{source}.low"], "depth"),
-        ("Max", [f"{source}.high", f"{source}.depth", "int8.least"], "peak"),
-        ("Reciprocal", [f"{source}.peak"], "inverse"),
-        ("Mul", [values, f"{source}.inverse"], "unit"),
-        ("QuantizeLinear", [f"{source}.unit", "int8.step", "int8.zero"], "whole"),
+    """Nodes that make `source.whole`, and each token's scale as `source.step`."""
+    steps: list[tuple[str, list[str], str, dict[str, int]]] = [
+        ("Mul", ["", "evening"], "evened", {}),
+        ("ReduceMax", ["evened", _LAST_AXIS], "high", {}),
+        ("ReduceMin", ["evened", _LAST_AXIS], "low", {}),
+        ("Mul", ["high", "per_high"], "for_high", {}),
+        ("Mul", ["low", "per_low"], "for_low", {}),
+        ("Max", ["for_high", "for_low", _LEAST], "step", {}),
+        # The operator takes a scale for each index of one axis, so the tokens are put on one.
+        ("Flatten", ["evened"], "tokens", {"axis": -1}),
+        ("Reshape", ["step", _LAST_AXIS], "steps", {}),
+        ("Shape", ["steps"], "count", {}),
+        ("Expand", ["zero", "count"], "zeros", {}),
+        ("QuantizeLinear", ["tokens", "steps", "zeros"], "bytes", {"axis": 0}),
+        ("Shape", ["evened"], "shape", {}),
+        ("Reshape", ["bytes", "shape"], "whole", {}),
     ]
-    return [helper.make_node(kind, inputs, [f"{source}.{name}"]) for kind, inputs, name in steps]
+
+    def named(name: str) -> str:
+        return name if name in _CONSTANTS else f"{source}.{name}" if name else source
+
+    return [
+        helper.make_node(kind, [*map(named, inputs)], [named(output)], **attributes)  # type: ignore[arg-type]
+        for kind, inputs, output, attributes in steps
+    ]
 
 
 def _multiplying(source: str, result: str, is_signed: bool) -> list[onnx.NodeProto]:
-    inputs = [f"{source}.whole", f"{result}.matrix", "int8.step", f"{result}.steps", "int8.zero"]
-    inputs += [] if is_signed else ["int8.zero"]
+    inputs = [f"{source}.whole", f"{result}.matrix", _ONE, f"{result}.scales", f"{source}.zero"]
+    inputs += [] if is_signed else [_MIDDLE]
     product = f"{result}.product"
     return [
         helper.make_node("MatMulIntegerToFloat", inputs, [product], domain=_OWN_OPERATORS),
-        helper.make_node("Mul", [product, f"{source}.peak"], [result]),
+        helper.make_node("Mul", [product, f"{source}.step"], [result]),
     ]
 
 
-def _channel_sizes(
+def _tokens(
     model: onnx.ModelProto, names: list[str], sample: Mapping[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """The root mean square of each channel of these tensors."""
+    """These tensors as (tokens, channels)."""
     watched = onnx.ModelProto()
     watched.CopyFrom(model)
     watched.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
     tensors = open_session(watched.SerializeToString()).run(names, dict(sample))
     return {
-        name: np.sqrt(np.square(each).reshape(-1, each.shape[-1]).mean(axis=0))
-        for name, each in zip(names, tensors, strict=False)
+        name: each.reshape(-1, each.shape[-1]) for name, each in zip(names, tensors, strict=False)
     }

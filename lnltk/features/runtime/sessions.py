@@ -21,9 +21,10 @@ def open_session(graph: Path | str | bytes, threads: int = 1) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    # On a CPU this fused kernel takes several times as long as its two parts.
+    # On a CPU these fused kernels take longer than their two parts.
+    slower = ["SkipLayerNormFusion", "BiasGeluFusion"]
     return onnxruntime.InferenceSession(
-        graph, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+        graph, options, ["CPUExecutionProvider"], disabled_optimizers=slower
     )
 
 
