@@ -23,6 +23,12 @@ class Blobs:
             data = np.memmap(spool, np.uint8, "r") if offsets[-1] else np.empty(0, np.uint8)
         return cls(np.asarray(data), offsets)
 
+    @classmethod
+    def of(cls, items: list[bytes]) -> Self:
+        """In memory."""
+        offsets = np.cumsum([0, *map(len, items)], dtype=np.int64)
+        return cls(np.frombuffer(b"".join(items), np.uint8), offsets)
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

@@ -17,6 +17,7 @@ from lnltk.auditing.result import Audit
 from lnltk.auditing.reviewed import ReviewedAudit, add_review, new_class_notes
 from lnltk.auditing.rounds import DEFAULT_BATCH, check_batch
 from lnltk.auditing.writing import write_audit, write_dataset
+from lnltk.features.torchrun import shared_if_written
 from lnltk.files import PathLike, derived_from
 from lnltk.public import public
 from lnltk.sources import SourceOptions
@@ -36,6 +37,7 @@ class Classifier(Protocol):
 
 
 @public
+@shared_if_written
 def audit(
     source: "Data | ArrayLike | None" = None,
     y: "ArrayLike | Sequence[Any] | None" = None,
@@ -104,7 +106,8 @@ def audit(
     Returns
     -------
     Audit
-        The findings. Its model is trained when something first needs it.
+        The findings. Its model is trained when something first needs it. Under torchrun with
+        `out`, the other processes only help to embed, and get None.
 
     Examples
     --------

@@ -52,10 +52,10 @@ def _second_embedding(
     raw: Dataset, earlier: tuple[Dataset, Dataset] | None, out: Path | None, device: str
 ) -> np.ndarray:
     from lnltk.features.chunks import Chunks
-    from lnltk.features.embedding import embed_texts, text_plan
+    from lnltk.features.embedding import embed_texts, second_text_plan
 
     def embed(rows: Dataset) -> np.ndarray:
-        plan = text_plan(SECOND_TEXT_ENCODER)
+        plan = second_text_plan()
         return np.hstack(embed_texts(rows, plan, Chunks.beside(out, device)), dtype=np.float16)
 
     if earlier is None or SECOND_TEXT_ENCODER not in earlier[1].views:

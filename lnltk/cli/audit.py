@@ -105,6 +105,8 @@ def audit(
         device=device,
         **options,
     )
+    if result is None:  # under torchrun, this process only helped to embed
+        return
     if result.columns:
         _print_roles(result.columns)
     _print_wrapped(result.verdict.headline)

@@ -1,10 +1,8 @@
 """A model's encoders, loaded once and kept."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -17,8 +15,7 @@ from lnltk.features.plan import features_beside, require_inputs
 from lnltk.features.text_encoder import TextEncoder
 from lnltk.progress import progress_bar
 
-_TEXTS_AT_ONCE, _IMAGES_AT_ONCE = 2048, 256
-_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
+_TEXTS_AT_ONCE, _IMAGES_AT_ONCE = 2**13, 2**10
 
 
 @dataclass(frozen=True)
@@ -54,16 +51,6 @@ class Embedder:
     def _texts(self, texts: Blobs, rows: Sequence[int]) -> np.ndarray:
         assert self.text is not None
         return self.text.encode([texts[row].decode() for row in rows])
-
-
-def resolved_device(device: str) -> str:
-    """Only torch can name a GPU, and it is slow to import. Without a driver there is none."""
-    may_have_gpu = sys.platform == "win32" or any(Path(each).exists() for each in _GPU_DRIVERS)
-    if device == "cpu" or (device == "auto" and not may_have_gpu and "torch" not in sys.modules):
-        return "cpu"
-    from lnltk.training.devices import choose_device
-
-    return str(choose_device(device))
 
 
 def _in_steps(

@@ -12,11 +12,12 @@ import pandas as pd
 
 from lnltk.artifacts import Checkpoint, Dataset
 from lnltk.deploy.calibration import softmax
-from lnltk.deploy.embedder import Embedder, resolved_device
+from lnltk.deploy.embedder import Embedder
 from lnltk.deploy.head import by_standardised_blocks, load_head
 from lnltk.deploy.new_rows import open_new_rows
 from lnltk.deploy.off_topic import Clusters
 from lnltk.deploy.raw_inputs import RawInputs, is_empty
+from lnltk.features.devices import resolved_device
 from lnltk.features.drift import unlike_features
 from lnltk.features.named_encoders import permitted
 from lnltk.files import PathLike

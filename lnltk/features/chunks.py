@@ -11,25 +11,23 @@ import numpy as np
 
 from lnltk.artifacts import Tree, container
 from lnltk.errors import InputError
+from lnltk.features.devices import resolved_device
 from lnltk.files import PathLike, hidden_beside, spooling
-from lnltk.progress import progress_bar
+from lnltk.progress import log, progress_bar
 from lnltk.signals import holding_signals
-from lnltk.training.devices import choose_device
-from lnltk.training.world import World
 
 
 @dataclass(frozen=True)
 class Chunks:
-    """The finished parts of long computations, which the processes of `world` share."""
+    """The finished parts of long computations, and the device that does them."""
 
-    world: World
+    device: str
     folder: Path | None
 
     @classmethod
     def beside(cls, out: PathLike | None, device: str) -> Self:
         """With no `out`, nothing is kept."""
-        world = World.join(choose_device(device))
-        return cls(world, hidden_beside(out, "chunks") if out and world.writes else None)
+        return cls(resolved_device(device), hidden_beside(out, "chunks") if out else None)
 
     def compute(
         self,
@@ -44,18 +42,22 @@ class Chunks:
         `purpose` holds all that they depend on.
         """
         key = container.tree_hash(purpose | {"step": step})
-        with spooling() as spool, progress_bar(name, rows) as advance:
+        saved = self.folder.glob(f"{key[:32]}-*") if self.folder else ()
+        if done := min(rows, step * len(list(saved))):
+            log.info(f"{name}: resuming after {done:,} of {rows:,} rows.")
+        # Rows that are only read back would make the time left look far too short.
+        with spooling() as spool, progress_bar(name, rows - done) as advance:
             for start, stop in itertools.pairwise([*range(0, rows, step), rows]):
                 path = self.folder and self.folder / f"{key[:32]}-{start}"
-                values = self.world.announce(_saved_chunk(path))
+                values = _saved_chunk(path)
                 if values is None:
                     values = function(range(start, stop))
                     if path:
                         with holding_signals():
                             container.write(path, {"kind": "chunk", "values": values})
+                    advance(stop - start)
                 spool.write(np.ascontiguousarray(values, np.float32).data)
                 spool.flush()
-                advance(stop - start)
             return np.asarray(np.memmap(spool, np.float32, "r")).reshape(rows, -1)
 
     def discard(self) -> None:

@@ -1,13 +1,10 @@
 """Images and text as the features of a frozen pretrained encoder."""
 
-import hashlib
 import io
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
 from PIL import Image
 
 from lnltk.artifacts import Blobs, Dataset, Provenance, Tree
@@ -15,10 +12,12 @@ from lnltk.artifacts.container import blocks
 from lnltk.errors import InputError, RunError
 from lnltk.features import encoders
 from lnltk.features.chunks import Chunks
-from lnltk.features.image_runner import ImageRunner, batch_rows, planned_image_encoder
+from lnltk.features.devices import kind_of
+from lnltk.features.image_runner import batch_rows, planned_image_encoder
+from lnltk.features.jobs import embed_column
 from lnltk.features.plan import can_embed_text, features_beside, require_inputs
 from lnltk.features.text_choice import choose_text_encoder
-from lnltk.features.text_encoder import TextEncoder
+from lnltk.features.torchrun import own_cores
 from lnltk.features.windows import MOST_WINDOWS
 from lnltk.hub_names import expected_prefix
 from lnltk.progress import log
@@ -26,8 +25,10 @@ from lnltk.similarity.duplicates.finding import compare_rows
 from lnltk.sources.fingerprints import row_fingerprints
 from lnltk.wording import flag
 
-_BATCHES_PER_CHUNK = 16
-_TEXTS_PER_CHUNK = {"cpu": 2**10, "cuda": 2**14, "mps": 2**12}
+_BATCHES_PER_CHUNK = 8
+# The fewest and the most. In between there are enough chunks for several processes to share.
+_TEXTS_PER_CHUNK = {"cpu": (2**8, 2**11), "cuda": (2**14, 2**16), "mps": (2**11, 2**13)}
+_CHUNKS = 32
 
 
 def embed_dataset(
@@ -58,7 +59,7 @@ def embed_dataset(
         )
     if dataset.texts and text_encoder is None:
         if can_embed_text():
-            text_encoder = choose_text_encoder(dataset, chunks.world.device)
+            text_encoder = choose_text_encoder(dataset, chunks.device)
         elif dataset.images is None:
             raise encoders.needs_text_extra()
         else:
@@ -97,30 +98,39 @@ def text_plan(name: str) -> Tree:
     return {"text_encoder": name, "text_windows": MOST_WINDOWS, "text_prefix": prefix}
 
 
+def second_text_plan() -> Tree:
+    """The second encoder costs twice the first, so of a long text it reads only the two ends."""
+    return text_plan(encoders.SECOND_TEXT_ENCODER) | {"text_windows": 2, "text_width": 112}
+
+
+@own_cores()
 def embed_texts(dataset: Dataset, plan: Tree, chunks: Chunks) -> list[np.ndarray]:
     """(N, D) for each column of text."""
-    model = encoders.planned_text_encoder(plan, chunks.world.device)
-    purpose = plan | {"dataset": dataset.content_hash}
+    model = encoders.planned_text_encoder(plan, chunks.device)
+    fewest, most = _TEXTS_PER_CHUNK[kind_of(chunks.device)]
+    step, source = min(max(len(dataset.ids) // _CHUNKS, fewest), most), dataset.content_hash
     return [
-        _embed_column(model, texts, chunks, purpose | {"column": column})
+        embed_column(model, plan, texts, chunks, {"dataset": source, "column": column}, step)
         for column, texts in enumerate(dataset.texts)
     ]
 
 
+@own_cores()
 def _features(
     dataset: Dataset, plan: Tree, preprocessing: Tree, chunks: Chunks
 ) -> tuple[np.ndarray, Tree]:
     """The table's own features, then the texts', then the images'; and the plan with its size."""
     parts = features_beside(dataset.features, plan, preprocessing)
-    purpose = plan | {"dataset": dataset.content_hash}
     if plan["text_encoder"]:
         parts += embed_texts(dataset, plan, chunks)
     if plan["encoder"]:
         assert dataset.images is not None
         side = _usual_side(dataset.images)
-        encoder = planned_image_encoder(plan, str(chunks.world.device), side)
-        parts.append(_embed_images(encoder, dataset.images, chunks, purpose))
+        encoder = planned_image_encoder(plan, chunks.device, side)
         plan = plan | {"size": encoder.size}
+        step = batch_rows(encoder.size, kind_of(chunks.device)) * _BATCHES_PER_CHUNK
+        purpose = {"dataset": dataset.content_hash}
+        parts.append(embed_column(encoder, plan, dataset.images, chunks, purpose, step))
     features = parts[0] if len(parts) == 1 else np.hstack(parts)
     if not all(np.isfinite(block).all() for _, block in blocks(features)):
         raise RunError(
@@ -134,41 +144,3 @@ def _usual_side(images: np.ndarray | Blobs) -> float:
         return min(images.shape[1:3])
     rows = range(0, len(images), max(1, len(images) // 100))
     return float(np.median([min(Image.open(io.BytesIO(images[row])).size) for row in rows]))
-
-
-def _embed_images(
-    encoder: ImageRunner, images: np.ndarray | Blobs, chunks: Chunks, purpose: Tree
-) -> np.ndarray:
-    firsts: dict[bytes, int] = {}  # each distinct image is embedded once
-    hashes = (hashlib.sha256(bytes(images[row])).digest() for row in range(len(images)))
-    origins = [firsts.setdefault(each, row) for row, each in enumerate(hashes)]
-    distinct, places = np.unique(origins, return_inverse=True)
-    count, world = len(distinct), chunks.world
-    log.info(f"Embedding {count:,} images at {encoder.size} px on {world.device.type}.")
-    step = batch_rows(encoder.size, world.device.type) * _BATCHES_PER_CHUNK * world.size
-    encoded = _shared(lambda rows: encoder.encode(images, distinct[rows].tolist()), chunks)
-    embedded = chunks.compute("Embedding images", purpose | {"rows": count}, count, step, encoded)
-    return embedded if count == len(images) else embedded[places]
-
-
-def _embed_column(model: TextEncoder, texts: Blobs, chunks: Chunks, purpose: Tree) -> np.ndarray:
-    # Each distinct text once, in order of length so that batches need little padding.
-    distinct, world = sorted(set(texts), key=lambda text: (len(text), text)), chunks.world
-    encoded = _shared(lambda rows: model.encode([distinct[row].decode() for row in rows]), chunks)
-    step = _TEXTS_PER_CHUNK[world.device.type] * world.size
-    embedded = chunks.compute("Embedding text", purpose, len(distinct), step, encoded)
-    place = {text: index for index, text in enumerate(distinct)}
-    return embedded[[place[text] for text in texts]]
-
-
-def _shared(
-    encode: Callable[[list[int]], np.ndarray], chunks: Chunks
-) -> Callable[[range], np.ndarray]:
-    """The same function, with each process doing its part of the rows."""
-
-    def encoded(rows: range) -> np.ndarray:
-        world = chunks.world
-        values = torch.tensor(encode(world.shard(torch.tensor(rows)).tolist()), device=world.device)
-        return world.gather(values)[: len(rows)].cpu().numpy()
-
-    return encoded

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -99,7 +100,7 @@ class ImageEncoder:
         """(B, 3, H, W) standardised images to (B, D) float32."""
         import torch
 
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=bfloat16):
+        with torch.autocast(images.device.type, torch.bfloat16) if bfloat16 else nullcontext():
             return self.network(images).float()
 
 
@@ -150,10 +151,7 @@ def _text_encoder_in_torch(
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise needs_text_extra() from error
-    import torch
-
     from lnltk.features.text_network import split_model
-    from lnltk.training.devices import has_fast_bfloat16
 
     with quiet_libraries():
         try:
@@ -164,15 +162,14 @@ def _text_encoder_in_torch(
             _replace_weights(model[0].auto_model.float(), weights, name)
         if (parts := split_model(model, prefix)) is None:
             return OpaqueTextEncoder(model, prefix, most_windows)
-    bfloat16 = not exact and has_fast_bfloat16(torch.device(device))
-    return TorchTextEncoder(replace(parts[0], most=most_windows), parts[1], bfloat16)
+    return TorchTextEncoder(replace(parts[0], most=most_windows), parts[1], exact)
 
 
 def planned_text_encoder(
     plan: Tree, device: "torch.device | str", exact: bool = False
 ) -> TextEncoder:
     """The encoder of an embedding's plan. Plans without these keys saw only the first window."""
-    return load_text_encoder(
+    encoder = load_text_encoder(
         plan["text_encoder"],
         device,
         plan.get("text_weights"),
@@ -180,6 +177,9 @@ def planned_text_encoder(
         most_windows=plan.get("text_windows", 1),
         exact=exact,
     )
+    if encoder.windows and (width := plan.get("text_width")):
+        encoder.windows = replace(encoder.windows, width=min(width, encoder.windows.width))
+    return encoder
 
 
 def text_repository(name: str) -> str | None:

@@ -1,7 +1,7 @@
 """Image encoders, each run in the fastest form that the machine supports."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,12 +12,13 @@ import numpy as np
 from lnltk.artifacts import Blobs, Tree
 from lnltk.artifacts.container import release
 from lnltk.artifacts.images import load_image
+from lnltk.features.devices import kind_of
 from lnltk.features.encoders import DEFAULT_IMAGE_ENCODER, ImageEncoder, usual_size
 from lnltk.features.runtime import cache as conversions
 from lnltk.features.runtime.cache import Converted, Original
 from lnltk.features.runtime.sessions import joined
 
-_BATCH_PIXELS = {"onnx": 2**16, "cpu": 2**19, "cuda": 2**24, "mps": 2**22}
+_BATCH_PIXELS = {"onnx": 2**16, "cpu": 2**19, "cuda": 2**23, "mps": 2**22}
 _DECODERS = min(16, os.cpu_count() or 1)
 
 
@@ -47,12 +48,23 @@ class ImageRunner:
         self, load: Callable[[int], np.ndarray], groups: list[Sequence[int]]
     ) -> np.ndarray:
         """The next batch is decoded while this one runs. Pillow decodes without the GIL."""
+
+        def decoding(rows: Sequence[int]) -> tuple[np.ndarray, Iterator[None]]:
+            pixels = np.empty((len(rows), self.size, self.size, 3), np.uint8)
+
+            def fill(first: int) -> None:
+                for place in range(first, len(rows), _DECODERS):
+                    pixels[place] = load(rows[place])
+
+            return pixels, decoders.map(fill, range(min(_DECODERS, len(rows))))
+
         parts = []
         with ThreadPoolExecutor(_DECODERS) as decoders:
-            pending = decoders.map(load, groups[0])
+            pixels, pending = decoding(groups[0])
             for following in [*groups[1:], []]:
-                pixels, pending = np.stack(list(pending)), decoders.map(load, following)
-                parts.append(self.run(pixels))
+                list(pending)
+                ready, (pixels, pending) = pixels, decoding(following)
+                parts.append(self.run(ready))
         return np.concatenate(parts)
 
 
@@ -92,4 +104,4 @@ def planned_image_encoder(
 
     size = in_torch().size
     run = PixelNetwork(in_torch()).runner(device, exact)
-    return ImageRunner(size, run, batch_rows(size, device.partition(":")[0]), 1)
+    return ImageRunner(size, run, batch_rows(size, kind_of(device)), 1)

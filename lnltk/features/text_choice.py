@@ -3,7 +3,6 @@
 import re
 
 import numpy as np
-import torch
 
 from lnltk.artifacts import Dataset
 from lnltk.errors import InputError
@@ -50,7 +49,7 @@ _ENGLISH = frozenset(
 _ENGLISH_SHARE = 0.06
 
 
-def choose_text_encoder(dataset: Dataset, device: torch.device) -> str | None:
+def choose_text_encoder(dataset: Dataset, device: str) -> str | None:
     """English prose gets the English one. Other text gets whatever predicts its labels best.
 
     None keeps the word features, which an encoder has to beat clearly.

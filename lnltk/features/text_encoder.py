@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +10,15 @@ import numpy as np
 
 from lnltk.features.runtime.cache import Converted
 from lnltk.features.runtime.sessions import Runner, joined
-from lnltk.features.windows import Windows, averaged, batches, spans
+from lnltk.features.windows import Windows, averaged, batches, groups_of, spans
 
 if TYPE_CHECKING:
     from lnltk.features.text_network import TextNetwork
 
 # A CPU wants a batch that stays in its cache; a GPU wants few, large launches.
-_BATCH_TOKENS = {"onnx": 384, "cpu": 2**10, "cuda": 2**16, "mps": 2**13}
+_BATCH_TOKENS = {"onnx": 384, "cpu": 2**10, "cuda": 2**15, "mps": 2**13}
 _CHARACTERS_PER_TOKEN = 4
+_CHARACTERS_AHEAD = 2**21
 
 Run = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -50,10 +52,10 @@ class TextEncoder:
         raise NotImplementedError
 
     def _by_batches(
-        self, texts: list[str], run: Run, tokens: int, workers: int
+        self, cut: tuple[list[np.ndarray], np.ndarray], run: Run, tokens: int, workers: int
     ) -> tuple[np.ndarray, np.ndarray]:
         assert self.windows is not None
-        (windows, counts), pad = self.windows.cut(texts), self.windows.pad
+        (windows, counts), pad = cut, self.windows.pad
         groups = list(batches(windows, tokens))
         embedded = joined(lambda rows: run(*pad([windows[each] for each in rows])), groups, workers)
         return embedded[np.argsort(np.concatenate(groups))], counts
@@ -73,14 +75,16 @@ class OnnxTextEncoder(TextEncoder):
         return self._original().network
 
     def _embed_windows(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        return self._by_batches(texts, self._runner, _BATCH_TOKENS["onnx"], self._runner.workers)
+        assert self.windows is not None
+        cut, runner = self.windows.cut(texts), self._runner
+        return self._by_batches(cut, runner, _BATCH_TOKENS["onnx"], runner.workers)
 
 
 class TorchTextEncoder(TextEncoder):
     """On a GPU, or for an encoder that is tuned, in a folder or cannot be converted."""
 
-    def __init__(self, windows: Windows, network: "TextNetwork", bfloat16: bool) -> None:
-        self.windows, self.network, self._bfloat16 = windows, network, bfloat16
+    def __init__(self, windows: Windows, network: "TextNetwork", exact: bool) -> None:
+        self.windows, self.network, self._exact = windows, network, exact
         self._where = next(network.parameters()).device.type
 
     def for_serving(self) -> TextEncoder:
@@ -99,10 +103,21 @@ class TorchTextEncoder(TextEncoder):
     @cached_property
     def _run(self) -> Run:
         assert self.network is not None
-        return self.network.runner(self._bfloat16)
+        return self.network.runner(self._exact)
 
     def _embed_windows(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        return self._by_batches(texts, self._run, _BATCH_TOKENS[self._where], 1)
+        assert self.windows is not None
+        groups, how = (
+            list(groups_of(texts, _CHARACTERS_AHEAD)),
+            (self._run, _BATCH_TOKENS[self._where], 1),
+        )
+        if len(groups) == 1:
+            return self._by_batches(self.windows.cut(texts), *how)
+        # Later texts are tokenised while the network runs, which on a GPU takes no longer.
+        with ThreadPoolExecutor(1) as pool:
+            parts = [self._by_batches(each, *how) for each in pool.map(self.windows.cut, groups)]
+        embeddings, counts = map(np.concatenate, zip(*parts, strict=True))
+        return embeddings, counts
 
 
 class OpaqueTextEncoder(TextEncoder):

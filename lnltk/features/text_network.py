@@ -9,8 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lnltk.features.devices import on_a_gpu
 from lnltk.features.runtime.cache import Original
 from lnltk.features.windows import Windows
+from lnltk.training import devices
 
 _PROBES = ["Is this Café open?", " Two  Spaces,\nand 42 more words to read. " * 200]
 
@@ -30,27 +32,35 @@ class TextNetwork(nn.Module):
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         first, *others = self.steps
         features = first({"input_ids": ids, "attention_mask": mask})
-        # Summing hundreds of tokens in bfloat16 would lose more than the transformer does.
+        # Summing hundreds of tokens in half precision would lose more than the transformer does.
         features["token_embeddings"] = features["token_embeddings"].float()
         for step in others:
             features = step(features)
         return features["sentence_embedding"]
 
-    def runner(self, bfloat16: bool = False) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-        """The network as a function of arrays. In bfloat16 it is a copy."""
-        network, device = self, next(self.parameters()).device
-        if bfloat16:
-            network = copy.deepcopy(self)
-            for parameter in network.transformer.parameters():
-                parameter.data = parameter.data.bfloat16()
+    def runner(self, exact: bool = True) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """The network as a function of arrays. Unless it is `exact`, it may use half precision."""
+        device = next(self.parameters()).device
+        is_cpu = device.type == "cpu"
+        exact = exact or (is_cpu and not devices.has_fast_bfloat16(device))
+        half = self if exact else self._copy_in(torch.bfloat16 if is_cpu else torch.float16)
 
         @torch.inference_mode()
         def run(ids: np.ndarray, mask: np.ndarray) -> np.ndarray:
-            return (
-                network(*(torch.from_numpy(each).to(device) for each in (ids, mask))).cpu().numpy()
-            )
+            inputs = [torch.from_numpy(each).to(device) for each in (ids, mask)]
+
+            def embedded(is_half: bool) -> np.ndarray:
+                return (half if is_half else self)(*inputs).cpu().numpy()
+
+            return embedded(True) if is_cpu else on_a_gpu(embedded, exact)
 
         return run
+
+    def _copy_in(self, dtype: torch.dtype) -> "TextNetwork":
+        network = copy.deepcopy(self)
+        for parameter in network.transformer.parameters():
+            parameter.data = parameter.data.to(dtype)
+        return network
 
 
 def split_model(model: Any, prefix: str) -> tuple[Windows, TextNetwork] | None:

@@ -47,7 +47,7 @@ class Windows:
         """Every window's token ids, in order, and (N,) how many windows each text has."""
         windows: list[np.ndarray] = []
         counts = []
-        for group in _groups(texts):
+        for group in groups_of(texts, _CHARACTERS_AT_ONCE):
             for encoding in self._encode(group, add_special_tokens=False):
                 ids = encoding.ids
                 parts = spans(len(ids), self.width, self.most)
@@ -95,11 +95,11 @@ def averaged(embeddings: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return (sums * np.where(counts > 1, scales, 1)[:, None]).astype(np.float32)
 
 
-def _groups(texts: Sequence[str]) -> Iterator[list[str]]:
+def groups_of(texts: Sequence[str], characters: int) -> Iterator[list[str]]:
     group, size = [], 0
     for text in texts:
         group.append(text)
-        if (size := size + len(text)) > _CHARACTERS_AT_ONCE:
+        if (size := size + len(text)) > characters:
             yield group
             group, size = [], 0
     if group:

@@ -10,11 +10,13 @@ from lnltk.methods.posterior import PosteriorSettings, PosteriorTraining
 from lnltk.settings import Settings
 from lnltk.stages.session import Session, data_profile
 from lnltk.training.inputs import Inputs
+from lnltk.training.world import alone
 
 # Several of these are trained for one figure. A shorter schedule with larger steps ends as well.
 _SHORTER, _LARGER_STEPS, _LEAST_EPOCHS = 5, 3, 5
 
 
+@alone()
 def logits_without(
     dataset: Dataset,
     probs: np.ndarray,

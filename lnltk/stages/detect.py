@@ -19,7 +19,6 @@ from lnltk.stages.own_code import permit_code
 from lnltk.stages.session import Session
 from lnltk.training.devices import choose_device
 from lnltk.training.observer import detection_entries
-from lnltk.training.world import World
 from lnltk.wording import command, flag
 
 
@@ -121,7 +120,7 @@ def posterior_mask(dataset: Dataset, estimator: Any, seed: int, device: str) -> 
     if dataset.images is not None:
         raise needs_embedding()
     rows, annotation = dataset.train_rows, dataset.train_annotation
-    place = World.join(choose_device(device)).device
+    place = choose_device(device)
     detection = judge(inputs_with_duplicates(dataset, rows), annotation, seed, place, estimator)
     settings = {} if estimator is None else {"estimator": type(estimator).__name__}
     return Mask(

@@ -4,6 +4,7 @@ from typing import Any
 
 from lnltk.features.chunks import Chunks
 from lnltk.features.embedding import embed_dataset
+from lnltk.features.torchrun import in_first_process
 from lnltk.files import PathLike, check_output
 from lnltk.public import public
 from lnltk.stages.ingest import Data, open_dataset
@@ -54,12 +55,16 @@ def embed(
     >>> summary["size"]
     112
     """
-    check_output(out, data)
-    chunks = Chunks.beside(out, device)
-    dataset = embed_dataset(
-        open_dataset(data, out), chunks, encoder=encoder, text_encoder=text_encoder, size=size
-    )
-    if chunks.world.writes:
+
+    def work() -> dict[str, Any]:
+        check_output(out, data)
+        chunks, named = (
+            Chunks.beside(out, device),
+            {"encoder": encoder, "text_encoder": text_encoder},
+        )
+        dataset = embed_dataset(open_dataset(data, out), chunks, **named, size=size)
         dataset.save(out)
         chunks.discard()
-    return describe_dataset(dataset) | dataset.provenance.settings
+        return describe_dataset(dataset) | dataset.provenance.settings
+
+    return in_first_process(work, device, for_all=True) or {}

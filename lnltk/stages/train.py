@@ -15,6 +15,7 @@ from lnltk.stages.own_code import permit_code
 from lnltk.stages.resume import train_resumably
 from lnltk.stages.session import Session
 from lnltk.training.tensorboard import tensorboard_writer
+from lnltk.training.world import alone
 from lnltk.wording import command, flag, setting
 
 
@@ -170,6 +171,7 @@ def train(
     return _finish(session, "train", until, out, tensorboard)
 
 
+@alone()
 def train_on_posterior(
     dataset: Dataset, mask: Mask, device: str, settings: Mapping[str, Any] | None = None
 ) -> Checkpoint:

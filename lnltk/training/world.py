@@ -2,6 +2,9 @@
 
 import atexit
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
@@ -9,6 +12,18 @@ import torch
 from torch import Tensor, distributed, nn
 
 Value = TypeVar("Value")
+
+_IS_ALONE = ContextVar("is alone", default=False)
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Work that torchrun's other processes take no part in, such as training an audit's model."""
+    token = _IS_ALONE.set(True)
+    try:
+        yield
+    finally:
+        _IS_ALONE.reset(token)
 
 
 @dataclass(frozen=True)
@@ -20,7 +35,7 @@ class World:
     @classmethod
     def join(cls, device: torch.device) -> Self:
         """Join the group that torchrun describes in the environment, if it does."""
-        if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        if int(os.environ.get("WORLD_SIZE", 1)) == 1 or _IS_ALONE.get():
             return cls(device)
         if not distributed.is_initialized():
             distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")

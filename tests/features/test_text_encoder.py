@@ -53,6 +53,12 @@ def test_a_long_text_counts_whole_but_not_for_an_earlier_model(name, reference):
     assert cosines(first, reference([text])) > 0.9995 > cosines(first, whole)
 
 
+def test_a_plan_may_read_only_the_two_ends_of_a_text(name, reference):
+    plan = {"text_encoder": name, "text_windows": 2, "text_width": 4}
+    ends = reference([" ".join(WORDS[:4]), " ".join(WORDS[36:40])]).mean(0)
+    assert cosines(planned_text_encoder(plan, CPU).encode([" ".join(WORDS[:40])]), ends) > 0.9995
+
+
 def test_windows_cover_a_text_or_are_spread_over_it():
     for length in range(8 * WINDOW):
         parts = [range(length)[each] for each in spans(length, WINDOW, 8)]

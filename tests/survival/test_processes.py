@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lnltk.artifacts import Checkpoint
+from lnltk.artifacts import Checkpoint, Dataset, Mask
 from lnltk.stages.resume import saved_states
 from tests.data import blobs
-from tests.survival.worker import sessions
+from tests.survival.worker import audited, sessions
 
 ROOT = Path(__file__).parents[2]
 
@@ -28,13 +28,29 @@ def torchrun(*arguments, **options):
     return subprocess.Popen(command, env=environment, text=True, **options)
 
 
-def test_both_processes_end_alike_and_as_accurate_as_one(tmp_path):
-    assert torchrun("tests.survival.worker", tmp_path).wait() == 0
-    first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1))
+@pytest.fixture(scope="module")
+def held(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("torchrun")
+    assert torchrun("tests.survival.worker", folder).wait() == 0
+    return folder
+
+
+def test_both_processes_end_alike_and_as_accurate_as_one(held):
+    first, second = (json.loads((held / f"{rank}.json").read_text()) for rank in (0, 1))
     assert first == second
     for name, alone in sessions().items():
         accuracy = alone.history[-1]["test_accuracy"]
         assert first[name]["last"]["test_accuracy"] == pytest.approx(accuracy, abs=0.01)
+
+
+def test_two_processes_share_an_audits_embedding_and_flag_what_one_does(held, tmp_path):
+    result, texts = audited(tmp_path)
+    first, second = ((held / f"{rank}.txt").read_text().splitlines() for rank in (0, 1))
+    assert first and second and sorted(first + second) == sorted(texts)
+    ours, theirs = (Dataset.load(each / "features.h5") for each in (held / "audit", tmp_path))
+    np.testing.assert_array_equal(ours.features, theirs.features)
+    assert result.flagged.any()
+    np.testing.assert_array_equal(~Mask.load(held / "audit/mask.h5").reliable[0], result.flagged)
 
 
 def test_the_first_process_alone_writes_and_prints_and_a_stopped_group_resumes(lnltk):

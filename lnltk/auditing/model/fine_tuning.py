@@ -18,7 +18,7 @@ from lnltk.auditing.model.cross_fitting import CrossFit
 from lnltk.auditing.model.tuned_parts import Part, parts_of, permitted_encoders
 from lnltk.auditing.model.tuning_rows import PROBE_ROWS, TuningRows, is_lower, read
 from lnltk.errors import DivergedError
-from lnltk.features.embedding import replay_embedding, text_plan
+from lnltk.features.embedding import replay_embedding, second_text_plan
 from lnltk.features.encoders import SECOND_TEXT_ENCODER
 from lnltk.progress import log
 from lnltk.seeds import derive_seed
@@ -90,7 +90,7 @@ class FineTuning:
         features = frozen.features.copy()
         start = sum(each.stop - each.start for each in Column.of_table(frozen.preprocessing))
         features[:, start : start + view.shape[1]] = view  # the two are equally wide
-        preprocessing = _planned(frozen, text_plan(SECOND_TEXT_ENCODER))
+        preprocessing = _planned(frozen, second_text_plan())
         rival = replace(frozen, features=features, preprocessing=preprocessing)
         errors = (
             self._rows.frozen_errors(each, self.probs, slice(None)) for each in (rival, frozen)
