@@ -45,7 +45,7 @@ def embed_column(
 ) -> np.ndarray:
     """(N, D), mapped from disk. `encoder` is the plan's, and `purpose` identifies the column."""
     distinct, places = _distinct_rows(column)
-    job, count = Job(plan, isinstance(encoder, TextEncoder)), len(distinct)
+    job, count = Job(plan, not isinstance(encoder, ImageRunner)), len(distinct)
     name = "Embedding text" if job.is_text else "Embedding images"
     if isinstance(encoder, ImageRunner):
         log.info(f"Embedding {count:,} images at {encoder.size} px on {chunks.device}.")
@@ -70,7 +70,7 @@ def embed_column(
 
 def _function_of(encoder: TextEncoder | ImageRunner) -> Callable[[Inputs], np.ndarray]:
     def encode(inputs: Inputs) -> np.ndarray:
-        if isinstance(encoder, TextEncoder):
+        if not isinstance(encoder, ImageRunner):
             return encoder.encode([each.decode() for each in inputs])
         images = Blobs.of(inputs) if isinstance(inputs, list) else inputs
         return encoder.encode(images, range(len(inputs)))
