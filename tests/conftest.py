@@ -1,5 +1,7 @@
+import importlib
 import json
 import os
+import pkgutil
 import sys
 from dataclasses import dataclass
 from functools import partial
@@ -32,7 +34,17 @@ class Outcome:
 
 
 @pytest.fixture(autouse=True, scope="session")
-def no_default_text_encoder():
+def _imported_before_any_patch():
+    """lnltk imports late. A module that was first imported under a patch would keep it for good."""
+    import lnltk
+
+    for module in pkgutil.walk_packages(lnltk.__path__, "lnltk."):
+        if module.name != "lnltk.__main__":
+            importlib.import_module(module.name)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_default_text_encoder(_imported_before_any_patch):
     """Text keeps its word features, unless a test names an encoder or puts in a stand-in."""
 
     def stand_in(name):
