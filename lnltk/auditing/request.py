@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,10 @@ from lnltk.auditing.reference.loaded import Reference
 from lnltk.auditing.reference.reading import encoders_like, permitted_encoders
 from lnltk.auditing.rows import AuditedRows
 from lnltk.auditing.unchecked import UncheckedAudit
-from lnltk.auditing.views import wants_second_encoder, with_views
+from lnltk.auditing.views import second_view
 from lnltk.errors import InputError
 from lnltk.features.encoders import SECOND_TEXT_ENCODER
+from lnltk.features.views import wants_second_encoder, with_views
 from lnltk.files import derived_from
 from lnltk.progress import log
 from lnltk.sources import SourceOptions
@@ -91,13 +93,14 @@ class Request:
     ) -> Dataset:
         if self.reference is None:
             embedded = embed_reusing(raw, encoders, earlier, out, self.device)
-            has_second = wants_second_encoder(embedded, encoders)
+            has_second = wants_second_encoder(embedded, encoders.encoder, encoders.text_encoder)
         else:
             with permitted_encoders(self.reference, self.named):
                 plan = self.reference.dataset.preprocessing["embedding"]
                 embedded = embed_by_plan(raw, plan, earlier, out, self.device)
             has_second = SECOND_TEXT_ENCODER in self.reference.dataset.views
-        return with_views(raw, embedded, has_second, earlier, out, self.device)
+        second = partial(second_view, raw, earlier, out, self.device)
+        return with_views(raw, embedded, second if has_second else None)
 
     def judge(self, raw: Dataset, embedded: Dataset, encoders: Encoders | None) -> UncheckedAudit:
         from lnltk.similarity.duplicates.finding import find_duplicates  # imports torch

@@ -1,10 +1,12 @@
 """`embed`: images and text become the features of a frozen pretrained encoder."""
 
+from functools import partial
 from typing import Any
 
 from lnltk.features.chunks import Chunks
 from lnltk.features.embedding import embed_dataset
 from lnltk.features.torchrun import in_first_process
+from lnltk.features.views import second_embedding, wants_second_encoder, with_views
 from lnltk.files import PathLike, check_output
 from lnltk.public import public
 from lnltk.stages.ingest import Data, open_dataset
@@ -23,8 +25,8 @@ def embed(
 ) -> dict[str, Any]:
     """Replace a dataset's images and texts with the features of a frozen pretrained encoder.
 
-    A table's other features stay. The encoder is downloaded on first use, and a call that was
-    interrupted goes on from where it stopped.
+    A table's other features stay, and texts get the further views that an audit gives them. The
+    encoder is downloaded on first use, and an interrupted call goes on from where it stopped.
 
     Parameters
     ----------
@@ -58,11 +60,11 @@ def embed(
 
     def work() -> dict[str, Any]:
         check_output(out, data)
-        chunks, named = (
-            Chunks.beside(out, device),
-            {"encoder": encoder, "text_encoder": text_encoder},
-        )
-        dataset = embed_dataset(open_dataset(data, out), chunks, **named, size=size)
+        chunks, raw = Chunks.beside(out, device), open_dataset(data, out)
+        dataset = embed_dataset(raw, chunks, encoder=encoder, text_encoder=text_encoder, size=size)
+        has_second = wants_second_encoder(dataset, encoder, text_encoder)
+        second = partial(second_embedding, raw, chunks) if has_second else None
+        dataset = with_views(raw, dataset, second)
         dataset.save(out)
         chunks.discard()
         return describe_dataset(dataset) | dataset.provenance.settings

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import average_precision_score
 
-from lnltk import audit
+from lnltk import audit, embed, ingest
 from lnltk.errors import InputError
 from lnltk.features import encoders
 from lnltk.features.encoders import DEFAULT_TEXT_ENCODER, SECOND_TEXT_ENCODER
@@ -65,15 +65,18 @@ def test_the_second_encoder_finds_what_the_first_cannot_and_embeds_each_row_once
     assert result.model.preprocessing["embedding"]["text_encoder"] == DEFAULT_TEXT_ENCODER
 
 
-@pytest.mark.xfail(
-    reason="An open fault: within the whole suite, and never alone, row 0 is not found.",
-    raises=AssertionError,
-    strict=False,
-)
 def test_a_batch_is_judged_by_its_reference_s_second_encoder(seen, tmp_path):
     audit(tickets(260)[0], role={"text": "text"}, out=tmp_path / "out")
     batch = audit(tickets(274)[0][260:], reference=tmp_path / "out")
-    assert sorted(np.argsort(batch.p_wrong)[-2:]) == [0, 13], (batch.p_wrong, batch)
+    assert sorted(np.argsort(batch.p_wrong)[-2:]) == [0, 13]
+
+
+def test_a_dataset_from_embed_is_judged_as_its_table_is(seen, tmp_path):
+    frame = tickets(100, in_words=True)[0]
+    ingest(frame, tmp_path / "raw.h5", role={"text": "text"})
+    embed(tmp_path / "raw.h5", tmp_path / "e.h5")
+    expected = audit(frame, role={"text": "text"}).p_wrong
+    np.testing.assert_array_equal(audit(tmp_path / "e.h5").p_wrong, expected)
 
 
 def test_a_named_encoder_is_joined_by_the_words_alone(seen):
