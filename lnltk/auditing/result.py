@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lnltk.artifacts import Checkpoint
-from lnltk.auditing.decisions.decision import Action, Decision, Label, Origin
+from lnltk.auditing.decisions.answers import read_answers, swept
+from lnltk.auditing.decisions.decision import Action
 from lnltk.auditing.decisions.replies import with_replies
 from lnltk.auditing.decisions.review_file import ReviewFile
 from lnltk.auditing.decisions.store import DecisionStore
@@ -195,7 +196,8 @@ class Audit:
         store = self._present_store(None if is_answers else review)
         if isinstance(review, Mapping):
             rows = self._listed(np.fromiter(review, np.int64), "review")
-            answers = dict(zip(rows, map(self._answer, rows, review.values()), strict=True))
+            values = dict(zip(rows, review.values(), strict=True))
+            answers = read_answers(values, self._audit.store, self._unchecked.class_values)
             store.decide(with_replies(answers, self._audit.store.state, self.ask_again))
         Findings("", new_class_notes(store)).log_notes()
         return Audit(ReviewedAudit.of(self._unchecked, store))
@@ -230,19 +232,9 @@ class Audit:
         if chosen.dtype == bool and chosen.shape != training.shape:
             raise InputError(f"rows= is shaped {chosen.shape}, but needs {len(training):,} values.")
         chosen = training[chosen] if chosen.dtype == bool else chosen.astype(np.int64)
-        store, ranking, action = (
-            self._present_store(None),
-            self._audit.table.ranking,
-            Action(decision),
-        )
-        swept, examined = {}, store.state.examined
-        for row in self._listed(chosen, "rows"):
-            offer = ranking.offers[ranking.places[row]]
-            meant = {Action.ACCEPT: offer, Action.KEEP: store.label(row)}.get(action, ())
-            is_possible = action is not Action.ACCEPT or store.review.names.is_answer(offer)
-            if is_possible and row not in examined:
-                swept[row] = Decision(action, meant, origin=Origin.SWEEP)
-        store.decide(swept)
+        store, ranking = self._present_store(None), self._audit.table.ranking
+        offers = {row: ranking.offers[ranking.places[row]] for row in self._listed(chosen, "rows")}
+        store.decide(swept(offers, Action(decision), store))
         return Audit(ReviewedAudit.of(self._unchecked, store))
 
     @public
@@ -342,31 +334,6 @@ class Audit:
             raise InputError(f"{keyword}= names row {unlisted[0]}, which was not audited.")
         positions: list[int] = rows.tolist()
         return positions
-
-    def _answer(self, row: int, value: Any) -> Decision:
-        names, given = self._audit.store.review.names, self._audit.store.label(row)
-        is_several = isinstance(value, list | tuple | set | np.ndarray)
-        try:
-            parts = (self._label(each) for each in (value if is_several else [value]))
-            meant = names.current(tuple(name for part in parts for name in part))
-            if not names.is_answer(meant):
-                raise ValueError(f"{value!r} is not one class.")
-        except ValueError as problem:
-            raise InputError(f"review=, row {row}: {problem}") from None
-        return Decision(Action.KEEP if meant == given else Action.RELABEL, meant)
-
-    def _label(self, value: Any) -> Label:
-        if value is None or value != value:
-            raise ValueError("the answer is missing. Leave the row out until it has one.")
-        names = self._audit.store.review.names
-        if not isinstance(value, str) and str(value) in names.unclear_codes:
-            raise ValueError(names.ask_for_name(str(value)))
-        name = self._names_by_value.get(value, str(value))
-        return names.read(name, is_exact=True) if name else ()
-
-    @cached_property
-    def _names_by_value(self) -> dict[Any, str]:
-        return {value: name for name, value in self._unchecked.class_values.items()}
 
     def _value(self, name: str) -> Any:
         return self._unchecked.class_values.get(name, name or None)
