@@ -29,25 +29,22 @@ def decide(
     near: int,
 ) -> Posterior:
     """`copies` and `near` are the result's `duplicate_groups` and `near_copies`."""
-
-    def placed(values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values).to(given.device)
-
     claimed = claims(annotation)
-    is_unjudged = placed(unjudged(claimed, too_few.cpu().numpy()))
-    probs = torch.where(is_unjudged[:, None], given, fitted.probs)
+    is_unjudged = unjudged(claimed, too_few.cpu().numpy())
+    probs = torch.where(torch.from_numpy(is_unjudged[:, None]).to(too_few), given, fitted.probs)
     # No class suits an off-topic row. Half of its probability stays on its label, so that it is
     # not flagged, and the other half follows the priors.
     is_off_topic = fitted.off_topic.is_called
-    own = placed(claimed)[is_off_topic].float()
+    own = torch.from_numpy(claimed[is_off_topic.cpu().numpy()]).to(given)
     priors = given.mean(0).expand_as(own)
     probs[is_off_topic] = torch.where(
         own.any(1, keepdim=True), (own / own.sum(1, keepdim=True) + priors) / 2, priors
     )
-    ruling = Ruling.of(probs.cpu().numpy(), claimed)
-    p_wrong = placed(ruling.p_wrong) * ~is_unjudged
+    fields = ruled(probs.cpu().numpy(), claimed, fitted.off_topic.scores, is_unjudged)
     if not fitted.trustworthy:
-        probs, ruling = given, Ruling.of(given.cpu().numpy(), claimed)
+        # `p_wrong` still ranks the rows.
+        probs, as_given = given, ruled(given.cpu().numpy(), claimed, fitted.off_topic.scores, True)
+        fields |= {name: as_given[name] for name in ("probs", "flagged", "suggested")}
 
     annotated = annotation.kinds != Kind.BLANK
     predicted, annotated_count = fitted.logits.argmax(1), max(1, int(annotated.sum()))
@@ -57,16 +54,11 @@ def decide(
     if annotation.annotator_names:
         quality = Crowd(annotation, given.device).skills(probs).quality
     return Posterior(
-        probs=probs,
-        p_wrong=p_wrong,
-        flagged=placed(ruling.flagged) & ~is_unjudged & fitted.trustworthy,
-        suggested=placed(ruling.suggested),
+        **fields,
         predicted=predicted,
         evidence=fitted.logits.log_softmax(1).half(),
         positions=positions,
         off_topic=fitted.off_topic.scores,
-        noise_rate=float(p_wrong[~is_off_topic].sum())
-        / max(1, int(placed(annotated)[~is_off_topic].sum())),
         transition=counting.transition(*counting.pooled(confusion)),
         annotator_quality=quality,
         trustworthy=fitted.trustworthy,
@@ -93,10 +85,25 @@ def with_opinions(posterior: Posterior, inputs: RowInputs, annotation: Annotatio
     is_unjudged, is_off_topic = unjudged(claimed, too_few), off_topic > 0.5
     updated = opinions.updated(before, claimed, predicted)
     probs = np.where((is_unjudged | is_off_topic)[:, None], before, updated)
-    ruling, is_counted = Ruling.of(probs, claimed), claimed.any(1) & ~is_off_topic
-    changed: dict[str, Any] = {
-        name: torch.from_numpy(values).to(posterior.probs.device)
-        for name, values in ({"probs": probs} | vars(ruling)).items()
+    return replace(posterior, **ruled(probs, claimed, posterior.off_topic, is_unjudged))
+
+
+def ruled(
+    probs: np.ndarray, claimed: np.ndarray, off_topic: Tensor, is_unjudged: np.ndarray | bool
+) -> dict[str, Any]:
+    """The fields of a `Posterior` that follow from its (N, K) `probs`, on `off_topic`'s device."""
+    ruling, is_judged = Ruling.of(probs, claimed), np.logical_not(is_unjudged)
+    p_wrong, is_counted = (
+        ruling.p_wrong * is_judged,
+        claimed.any(1) & (off_topic <= 0.5).cpu().numpy(),
+    )
+    arrays = {
+        "probs": probs,
+        "p_wrong": p_wrong,
+        "flagged": ruling.flagged & is_judged,
+        "suggested": ruling.suggested,
     }
-    noise_rate = float(ruling.p_wrong[is_counted].sum()) / max(1, int(is_counted.sum()))
-    return replace(posterior, noise_rate=noise_rate, **changed)
+    tensors = {name: torch.from_numpy(each).to(off_topic.device) for name, each in arrays.items()}
+    return tensors | {
+        "noise_rate": float(p_wrong[is_counted].sum()) / max(1, int(is_counted.sum()))
+    }

@@ -15,9 +15,10 @@ from scipy.special import expit, gammaln, logsumexp, softmax
 from lnltk.artifacts.annotation import Annotation, Kind
 from lnltk.artifacts.inputs import RowInputs
 from lnltk.posterior.config import LEAST_SIGNAL
+from lnltk.posterior.decide import ruled
 from lnltk.posterior.disagreements import with_fallback_labels, with_plain_disagreements
 from lnltk.posterior.result import Posterior
-from lnltk.posterior.ruling import Ruling, claims
+from lnltk.posterior.ruling import claims
 
 # The stacker is left to itself if it has this many rows, and this many of each class.
 ENOUGH_ROWS, ENOUGH_CLASS_ROWS = 100, 20
@@ -137,13 +138,12 @@ def _read_directly(
 def _with_probs(
     posterior: Posterior, annotation: Annotation, probs: np.ndarray, **others: np.ndarray
 ) -> Posterior:
-    ruling = Ruling.of(probs, claims(annotation))
-    tensors: dict[str, Any] = {
-        name: torch.from_numpy(each).to(posterior.probs.device)
-        for name, each in (vars(ruling) | others | {"probs": probs}).items()
+    fields: dict[str, Any] = {
+        name: torch.from_numpy(each).to(posterior.probs.device) for name, each in others.items()
     }
-    is_counted = (annotation.kinds != Kind.BLANK) & (posterior.off_topic.cpu().numpy() <= 0.5)
-    return replace(posterior, noise_rate=float(ruling.p_wrong[is_counted].mean()), **tensors)
+    return replace(
+        posterior, **fields | ruled(probs, claims(annotation), posterior.off_topic, False)
+    )
 
 
 def _is_good(fit: _Fit, labels: np.ndarray) -> bool:
