@@ -16,9 +16,10 @@ import numpy as np
 import pandas as pd
 
 import lnltk
+from benchmarks.reviewing import BATCH, BATCHES, review
 from lnltk.errors import InputError
 
-REFERENCE_ROWS, CLASSES, COLUMNS, CHECKS = 2300, 40, 16, 100
+REFERENCE_ROWS, CLASSES, COLUMNS = 2300, 40, 16
 
 
 def separated(rows: int, noise: float, centres: np.ndarray, rng: Any) -> pd.DataFrame:
@@ -73,10 +74,8 @@ def on_texts(path: Path, batches: int) -> Iterator[dict[str, Any]]:
     table = pd.read_csv(path, dtype=str).dropna(subset="label").sample(frac=1, random_state=0)
     table = table[["text", "label", "true"]].reset_index(drop=True)
     old, new = table[:REFERENCE_ROWS], table[REFERENCE_ROWS:]
-    checked = unchecked = lnltk.audit(old.drop(columns="true"))
-    while checked.summary["drawn"] < CHECKS:
-        checked = checked.learn({row: old["true"][row] for row in checked.next_rows})
-    references = {"reference": unchecked, f"reference with {CHECKS} checks": checked}
+    unchecked, *_, checked = review(lnltk.audit(old.drop(columns="true")), old["true"].get)
+    references = {"reference": unchecked, f"reference with {BATCH * BATCHES} checks": checked}
     for start in range(0, min(100 * batches, len(new) - 99), 100):
         yield from ({"case": path.stem} | each for each in judged(new[start:][:100], references))
 

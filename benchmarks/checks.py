@@ -17,28 +17,23 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import lnltk
 from benchmarks.common import Table, flipped
+from benchmarks.reviewing import BATCH, BATCHES, review
 from benchmarks.scorecard.cases import Case, machine_labelled, source
 from benchmarks.scorecard.measures import mean
 
-BATCH, BATCHES = 25, 4
 
-
-def review(
+def careless_review(
     result: lnltk.Audit, case: Case, slips: float, rng: np.random.Generator
-) -> list[lnltk.Audit]:
-    """The result at first, after each batch, and after any rows have been asked again."""
+) -> tuple[lnltk.Audit, lnltk.Audit]:
+    """The result after the last batch, and after any rows have been asked again."""
 
-    def answers(rows: list[int]) -> dict[int, str]:
-        said = flipped(case.truth, slips, rng)
-        return {row: case.dataset.classes[said[row]] for row in rows}
+    def answer(row: int) -> str:
+        return case.dataset.classes[flipped(case.truth, slips, rng)[row]]
 
-    results = [result]
-    for _ in range(BATCHES):
-        results.append(results[-1].learn(answers(results[-1].next_rows)))
-    last = results[-1]
-    while slips and last.ask_again:
-        last = last.learn(answers(last.ask_again))
-    return [*results, last]
+    first = last = review(result, answer)[-1]
+    while last.ask_again:
+        last = last.learn({row: answer(row) for row in last.ask_again})
+    return first, last
 
 
 def labels_right(result: lnltk.Audit, case: Case) -> float:
@@ -64,7 +59,7 @@ def even_width(rate: float, draws: int) -> float:
 def figures(path: Path, case: Case, seed: int, slips: float) -> dict[str, float]:
     rate = float(np.mean(case.dataset.train_annotation.labels() != case.truth))
     result, rng = lnltk.audit(path, seed=seed, batch=BATCH), np.random.default_rng(seed)
-    careful, careless = review(result, case, 0, rng), review(result, case, slips, rng)
+    careful, careless = review(result, case.true_class), careless_review(result, case, slips, rng)
     stages = {
         "25": careful[1],
         "100": careful[-1],

@@ -18,6 +18,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import lnltk
 from benchmarks.common import Table, flipped
+from benchmarks.reviewing import review
 from lnltk.deploy.calibration import calibration_error
 from lnltk.features import encoders
 from lnltk.features.image_runner import planned_image_encoder
@@ -39,13 +40,11 @@ class Case:
     def is_new(self, seed: int) -> np.ndarray:
         return np.random.default_rng(seed).random(len(self.labels)) < 0.25
 
-    def audit(self, features: np.ndarray, seed: int, batches: int = 0) -> lnltk.Audit:
+    def audit(self, features: np.ndarray, seed: int, is_checked: bool = False) -> lnltk.Audit:
         own, count = ~self.is_new(seed), max(self.labels.max(), self.truth.max()) + 1
         arrays = {"x_train": features[own], "y_train": self.labels[own]}
         result = lnltk.audit(arrays | {"classes": np.arange(count).astype(str)}, seed=seed)
-        for _ in range(batches):
-            result = result.learn({row: str(self.truth[own][row]) for row in result.next_rows})
-        return result
+        return review(result, lambda row: str(self.truth[own][row]))[-1] if is_checked else result
 
     def judged(self, model: object, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Each new row's probability, and whether its class is right."""
@@ -96,8 +95,8 @@ def tables(data: Path) -> Iterator[Case]:
 
 def calibration(case: Case, seed: int, _: list[Case]) -> dict[str, float]:
     figures = {}
-    for batches, when in ((0, "no checks"), (4, "100 checks")):
-        model = case.audit(case.fast, seed, batches).model
+    for is_checked, when in ((False, "no checks"), (True, "100 checks")):
+        model = case.audit(case.fast, seed, is_checked).model
         for name, each in (("Before", replace(model, calibration=None)), ("After", model)):
             figures[f"{name}, {when}"] = calibration_error(*case.judged(each, seed))
     return figures

@@ -1,7 +1,5 @@
 """Read each kind of data set into a case: what the posterior may see, and the truth beside it."""
 
-import shutil
-import tempfile
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -27,10 +25,14 @@ class Case:
     _masks: dict[int, Mask] = field(default_factory=dict)
 
     def mask(self, seed: int) -> Mask:
-        """The posterior's result. It is kept, so that the checks need not compute it again."""
+        """The posterior's result. It is kept for the case's other measures."""
         if seed not in self._masks:
             self._masks[seed] = judged(self.dataset, seed)
         return self._masks[seed]
+
+    def true_class(self, row: int) -> str:
+        """By the row's position in the dataset."""
+        return self.dataset.classes[self.truth[np.searchsorted(self.dataset.train_rows, row)]]
 
 
 def with_hidden_truth(dataset: Dataset) -> Case:
@@ -149,7 +151,5 @@ def _with_named_truth(dataset: Dataset, names_by_id: pd.Series) -> Case:
 def _embedded(texts: Path | pd.DataFrame, cached: Path, **options: Any) -> Dataset:
     if not cached.exists():
         cached.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory() as folder:
-            lnltk.audit(texts, out=folder, batch=0, **options)  # `embed` makes no further views
-            shutil.move(Path(folder, "features.h5"), cached)
+        lnltk.embed(read_dataset(texts, SourceOptions(**options)), cached)
     return Dataset.load(cached)

@@ -9,18 +9,15 @@ from typing import Self
 import numpy as np
 from sklearn.metrics import average_precision_score
 
+import lnltk
 from benchmarks.common import f1
+from benchmarks.reviewing import BATCH, review, with_other_draws
 from benchmarks.runs import scored
 from benchmarks.scorecard.cases import Case
 from lnltk.artifacts import UNKNOWN, Mask
-from lnltk.posterior.checks.inputs import UncheckedPosterior
-from lnltk.posterior.checks.learning import Checks, learn
-from lnltk.posterior.checks.outcomes import OneClass
-from lnltk.posterior.checks.sampling import draw
-from lnltk.posterior.ruling import claims, unjudged
 
 Figures = dict[str, float]
-REVIEWS, BATCHES, BATCH_ROWS = 5, 4, 25
+REVIEWS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,30 +101,15 @@ def tags(case: Case, seed: int) -> Figures:
 
 def checks(case: Case, seed: int) -> Figures:
     """The figures depend much on which rows are drawn, so they are a mean of several reviews."""
-    return mean(_review(case, seed, np.random.default_rng([seed, each])) for each in range(REVIEWS))
+    result = lnltk.audit(case.dataset, seed=seed, batch=BATCH)
+    starts = (with_other_draws(result, seed * REVIEWS + each) for each in range(REVIEWS))
+    return mean(_after_checks(case, review(each, case.true_class)[-1]) for each in starts)
 
 
-def _review(case: Case, seed: int, rng: np.random.Generator) -> Figures:
-    """Draw four batches of rows, answer them from the truth, and learn from each in turn."""
-    mask, truth = case.mask(seed), case.truth
-    details, claimed = mask.details, claims(case.dataset.train_annotation)
-    unchecked = UncheckedPosterior(
-        details.probs, details.evidence, claimed, details.positions, OneClass(), None, details.views
-    )
-    is_judged = ~unjudged(claimed, details.too_few) & ~details.is_off_topic
-    is_judged = is_judged[:, None] & details.trustworthy
-    probs, rows, weights = details.probs, np.empty(0, int), np.empty(0)
-    for _ in range(BATCHES):
-        is_open = ~np.isin(np.arange(len(truth)), rows)
-        found_wrong = claimed[rows].argmax(1) != truth[rows]
-        new_rows, new_weights = draw(OneClass().doubt(probs), is_open, BATCH_ROWS, rng, found_wrong)
-        rows, weights = np.r_[rows, new_rows], np.r_[weights, new_weights]
-        answers = truth[rows, None] == np.arange(claimed.shape[1])
-        made = Checks(rows, answers, np.zeros(len(rows), bool), 1 + np.arange(len(rows)), weights)
-        learnt = learn(unchecked, made, is_judged, claimed.any(axis=1), seed)
-        probs = learnt.probs
-    figures = score_classes(case, Opinion(**vars(learnt.ruling)))
-    rate, wrong = learnt.measured.noise_rate, figures["wrong"]
+def _after_checks(case: Case, result: lnltk.Audit) -> Figures:
+    opinion = Opinion(np.nan_to_num(result.p_wrong), result.flagged, result.probs.argmax(1))
+    figures = score_classes(case, opinion)
+    rate, wrong = result.noise_rate, figures["wrong"]
     return figures | {
         "rate's error": abs(100 * rate.estimate - wrong),
         "interval's width": 100 * (rate.high - rate.low),

@@ -1,6 +1,7 @@
 """Learning from checks, drawing rows, and the intervals, on arrays alone."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from scipy.optimize import approx_fprime
 from lnltk.posterior.checks.estimates import Sample, wrong_rows
 from lnltk.posterior.checks.inputs import UncheckedPosterior
 from lnltk.posterior.checks.learning import Checks, learn
+from lnltk.posterior.checks.measuring import measure
 from lnltk.posterior.checks.outcomes import OneClass, TagSet
 from lnltk.posterior.checks.recalibration import Design, loss_and_gradient
 from lnltk.posterior.checks.refitting import ViewRidges
@@ -36,7 +38,8 @@ def learnt(unchecked, rows, answers, weights=None, passed=None):
     passed = np.zeros(len(rows), bool) if passed is None else passed
     checks = Checks(rows, answers, passed, 1 + np.arange(len(rows)), weights)
     everyone = np.ones(len(unchecked.probs), bool)
-    return learn(unchecked, checks, everyone[:, None], everyone, 0)
+    found = learn(unchecked, checks, everyone[:, None], 0)
+    return SimpleNamespace(**vars(found), measured=measure(unchecked, checks, found, everyone))
 
 
 def drawn(unchecked, count, seed=0):

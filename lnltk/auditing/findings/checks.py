@@ -11,7 +11,7 @@ from lnltk.auditing.decisions.decision import Action, Label, ReviewState
 from lnltk.posterior.checks.estimates import DroppedDraws, Interval
 from lnltk.posterior.checks.inputs import UncheckedPosterior
 from lnltk.posterior.checks.learning import Checks, learn
-from lnltk.posterior.checks.measuring import Measured
+from lnltk.posterior.checks.measuring import Measured, measure
 from lnltk.posterior.checks.outcomes import outcome_of
 from lnltk.posterior.opinions import Opinions
 from lnltk.posterior.ruling import Ruling, claims, unjudged
@@ -66,17 +66,14 @@ def checked_mask(
         answered.claimed,
         (answered.checks.rows[is_answer], answered.checks.allowed[is_answer]),
     )
-    learnt = learn(
-        UncheckedPosterior(
-            before, evidence, answered.claimed, positions, outcome, opinions, details.views
-        ),
-        answered.checks,
-        is_judged & details.trustworthy,
-        answered.is_counted,
-        derive_seed(mask.provenance.seed or 0, "checks"),
+    known = UncheckedPosterior(
+        before, evidence, answered.claimed, positions, outcome, opinions, details.views
     )
+    seed = derive_seed(mask.provenance.seed or 0, "checks")
+    learnt = learn(known, answered.checks, is_judged & details.trustworthy, seed)
+    measured = measure(known, answered.checks, learnt, answered.is_counted)
 
-    probs, ruling, measured = learnt.probs, learnt.ruling, learnt.measured
+    probs, ruling = learnt.probs, learnt.ruling
     if len(corrected):
         ruling = (Ruling.of_tags if is_tags else Ruling.of)(probs, claimed)
         wrong = (each.p_wrong[corrected].round() for each in (learnt.ruling, ruling))

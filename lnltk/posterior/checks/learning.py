@@ -1,4 +1,4 @@
-"""A round of checks: the recalibrated posterior, and what the drawn rows measure of the labels."""
+"""A round of checks: what a person did, and the posterior that is recalibrated on it."""
 
 from dataclasses import dataclass, field, replace
 
@@ -7,13 +7,11 @@ from threadpoolctl import threadpool_limits
 
 from lnltk.artifacts.annotation import UNKNOWN
 from lnltk.posterior.checks.correction import correct
-from lnltk.posterior.checks.estimates import DroppedDraws, Sample
+from lnltk.posterior.checks.estimates import DroppedDraws
 from lnltk.posterior.checks.inputs import UncheckedPosterior
-from lnltk.posterior.checks.measuring import MIN_DRAWS, Estimator, Measured
 from lnltk.posterior.checks.outcomes import OneClass
 from lnltk.posterior.checks.recalibration import Answers
 from lnltk.posterior.checks.slips import SingleAnswers, Slips
-from lnltk.posterior.checks.strata import is_unmeasured
 from lnltk.posterior.ruling import Ruling
 
 # Someone who skips more of the drawn rows than this has in effect chosen the others.
@@ -34,37 +32,42 @@ class Checks:
     strata: np.ndarray | None = None  # (N,) of all the rows, if some were added after a draw
     first_answers: np.ndarray | None = None  # the class, if the row was asked again; else UNKNOWN
 
+    @property
+    def answered_draws(self) -> np.ndarray:
+        """Their places among the n rows."""
+        return np.flatnonzero((self.weights > 0) & ~self.is_passed)
+
 
 @dataclass(frozen=True, eq=False)
 class Learnt:
+    """The posterior after the checks, and what `measuring` needs to know of how it came about."""
+
     probs: np.ndarray  # (N, K)
     ruling: Ruling
-    measured: Measured | None  # None until a drawn row has been answered
+    cross_fitted: np.ndarray  # (N, K) without each row's own answer
+    recent: np.ndarray  # the last drawn rows that were answered
+    before_recent: np.ndarray  # (N, K) without those answers
+    single: SingleAnswers
+    slips: Slips | None = None  # None until a second answer shows one
 
 
 def learn(
-    unchecked: UncheckedPosterior,
-    checks: Checks,
-    is_judged: np.ndarray,
-    is_counted: np.ndarray,
-    seed: int,
+    unchecked: UncheckedPosterior, checks: Checks, is_judged: np.ndarray, seed: int
 ) -> Learnt:
-    """Recalibrate the posterior on the checks, and measure the noise rate on the drawn ones.
+    """Recalibrate the posterior on the checks.
 
     Other rows' checks change only the probabilities in `is_judged`, which broadcasts to (N, K).
-    The rates are shares of the rows in `is_counted` (N,).
     """
     outcome, claimed = unchecked.outcome, unchecked.claimed
-    if checks.is_passed.all():
-        return Learnt(unchecked.probs.copy(), outcome.ruling(unchecked.probs, claimed), None)
-    answers, is_drawn = _answers(unchecked, checks), checks.weights > 0
-    drawn = np.flatnonzero(is_drawn & ~checks.is_passed)
+    answers, drawn = _answers(unchecked, checks), checks.answered_draws
     recent = checks.rows[drawn[np.argsort(checks.turns[drawn])][-RECENT_DRAWS:]]
+    single, slips = _single_answers(unchecked, checks, is_judged, answers), None
+    if not len(answers.rows):
+        probs = unchecked.probs.copy()
+        return Learnt(probs, outcome.ruling(probs, claimed), probs, recent, probs, single)
     # On such small matrices threads only wait, and their number would change the last digits.
     with threadpool_limits(1, "blas"):
         corrected = correct(unchecked, answers, recent, seed)
-        single = _single_answers(unchecked, checks, is_judged, answers)
-        slips = None
         if single.show_a_slip:
             slips = Slips.of(single, corrected.cross_fitted)
             allowed = answers.allowed.astype(np.float32)
@@ -72,65 +75,20 @@ def learn(
             corrected = correct(unchecked, replace(answers, allowed=allowed), recent, seed)
             slips = Slips.of(single, corrected.cross_fitted)
 
+    def where_judged(predicted: np.ndarray) -> np.ndarray:
+        return np.where(is_judged, predicted, unchecked.probs)
+
     def with_answers(predicted: np.ndarray, known: Answers) -> np.ndarray:
-        probs = np.where(is_judged, predicted, unchecked.probs)
+        probs = where_judged(predicted)
         probs[known.rows] = outcome.conditioned(predicted[known.rows], known.allowed)
         return probs
 
     probs = with_answers(corrected.probs, answers)
-    ruling = outcome.ruling(probs, claimed)
-    if not len(drawn):
-        return Learnt(probs, ruling, None)
-
-    def expected_right(suggested_by: np.ndarray) -> float:
-        log_probs = outcome.log_likelihood(probs, outcome.likeliest(suggested_by))
-        return float(np.exp(log_probs).sum(dtype=float))
-
     earlier = with_answers(corrected.before_recent, answers.take(~np.isin(answers.rows, recent)))
-    is_wrong = outcome.is_wrong(claimed[checks.rows], checks.allowed)
-    wrong = np.where(checks.is_passed, np.nan, is_wrong)
-    without_slips = None
-    if slips:
-        without_slips = wrong.copy()
-        expected = (slips.truth * ~claimed[single.rows]).sum(1)
-        without_slips[np.isin(checks.rows, single.rows)] = expected
-    drawn_rows = checks.rows[drawn]
-    strata = np.zeros(len(claimed), int) if checks.strata is None else checks.strata
-    estimator = Estimator(
-        Sample(
-            checks.rows, checks.turns, checks.weights, wrong, checks.dropped, strata[checks.rows]
-        ),
-        outcome.ruling(np.where(is_judged, corrected.cross_fitted, unchecked.probs), claimed),
-        strata,
-        is_unmeasured(strata, drawn_rows),
-        without_slips,
+    cross_fitted = where_judged(corrected.cross_fitted)
+    return Learnt(
+        probs, outcome.ruling(probs, claimed), cross_fitted, recent, earlier, single, slips
     )
-    trusting = replace(estimator, wrong_without_slips=wrong)
-    is_unknown = estimator.is_unknown & is_counted
-    classes = np.flatnonzero(claimed[drawn_rows].sum(0) >= MIN_DRAWS).tolist()
-    measured = Measured(
-        draws=len(drawn),
-        passed=int(is_drawn.sum()) - len(drawn),
-        dropped=len(checks.dropped.turns),
-        noise_rate=estimator.noise_rate(is_counted, True),
-        by_class={
-            each: estimator.noise_rate(
-                is_counted & claimed[:, each], np.isin(checks.dropped.classes, (each, -1))
-            )
-            for each in classes
-        },
-        precision=estimator.precision(is_counted, drawn_rows),
-        last_draws=len(recent),
-        last_gain=expected_right(probs) - expected_right(earlier),
-        unmeasured=int(is_unknown.sum()),
-        measured_rate=estimator.noise_rate(is_counted & ~is_unknown, True)
-        if is_unknown.any()
-        else None,
-        slip_rate=slips.rate if slips else 0.0,
-        rate_as_answered=trusting.noise_rate(is_counted, True).estimate,
-        suspect_answers=tuple(single.to_ask_again(corrected.cross_fitted, claimed).tolist()),
-    )
-    return Learnt(probs, ruling, measured)
 
 
 def _answers(unchecked: UncheckedPosterior, checks: Checks) -> Answers:
