@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from lnltk import InputError, apply, audit
 from lnltk.auditing.server.session import ReviewSession
@@ -46,6 +47,31 @@ def test_a_batch_that_the_reference_says_little_about_passes_no_gate(clean):
     result = audit(batch, reference=clean)
     assert result.summary["visible_noise_rate"] is None
     assert result.verdict.outcome == "unknown"
+
+
+def test_a_default_answer_is_flagged_but_a_batch_that_truly_has_one_class_is_not():
+    """The classes overlap, so that no row alone would be enough to overrule its label."""
+    frame, truth = table((120,) * 6, 0, NAMES[:6], gap=3.0)
+    is_new = np.arange(len(frame)) % 6 == 0
+    reference, batch, truth = audit(frame[~is_new], id="id"), frame[is_new], truth[is_new]
+    is_default = np.arange(len(batch)) % 10 < 7
+    result = audit(batch.assign(label=np.where(is_default, NAMES[0], truth)), reference=reference)
+    is_wrong = is_default & (truth != NAMES[0])
+    assert (result.flagged != is_wrong).sum() < is_wrong.sum() / 6
+    frame, truth = table((80,) * 6, 0, NAMES[:6], gap=3.0, seed=1)
+    assert audit(frame[truth == NAMES[0]], reference=reference).flagged.sum() <= 2
+
+
+def test_a_batch_s_labels_do_not_confirm_each_other(clean):
+    frame, truth = many_classes(40, 0, 5)
+    batch = frame[truth == NAMES[0]].assign(label=NAMES[1])
+    assert audit(batch, reference=clean).suggested.tolist() == [NAMES[0]] * 40
+
+    usual, new_topic = frame[::8], batch.assign(x5=batch["x5"] - 12, x6=batch["x6"] - 12)
+    result = audit(pd.concat([usual, new_topic]).assign(id=range(100)), reference=clean)
+    assert not result.flagged.any() and "new topic: 4" in repr(result)
+    assert result.summary["visible_noise_rate"] == pytest.approx(0.4, abs=0.05)
+    assert audit(new_topic, reference=clean).summary["visible_noise_rate"] is None
 
 
 def test_other_classes_and_columns(clean):
@@ -205,3 +231,14 @@ def test_a_default_answer_is_flagged_but_a_class_that_the_model_hardly_knows_is_
     labels = np.where(truth < class_count // 3, 0, truth)
     probs[labels == 0] = probs[truth == class_count - 1][0]
     assert not audit(y=labels, probs=probs, classes=classes).flagged[labels == 0].any()
+
+
+def test_with_two_classes_a_default_answer_is_told_from_a_model_that_leans_to_one():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=300)
+    log_odds = 3 * rng.normal(size=300) + 9 * (truth - 0.5)
+    labels = np.where(rng.random(300) < 0.7, 0, truth)
+    result = audit(y=labels, probs=expit(np.c_[-log_odds, log_odds]))
+    assert (result.flagged != (labels != truth)).sum() < (labels != truth).sum() / 3
+    assert result.summary["visible_noise_rate"] > 0.2
+    assert audit(y=truth, probs=expit(np.c_[-log_odds - 4, log_odds + 4])).flagged.sum() <= 3

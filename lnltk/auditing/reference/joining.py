@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from lnltk.artifacts import UNKNOWN, Annotation, Dataset
+from lnltk.artifacts import UNKNOWN, Annotation, Dataset, Kind
 from lnltk.auditing.decisions.decision import Action, ReviewState
 from lnltk.auditing.reference.loaded import Reference
 from lnltk.labels.grouping import joined
+from lnltk.posterior.ruling import claims
 from lnltk.seeds import generator
 from lnltk.similarity.duplicates.finding import find_duplicates
 from lnltk.sources.arrays import row_numbers
@@ -17,6 +18,8 @@ from lnltk.sources.fingerprints import input_fingerprints
 
 # Of a larger reference, the checked rows and a random sample of the others are used.
 MOST_ROWS = 50_000
+LEAST_CLASS_ROWS = 10  # with fewer, the reference cannot judge a class alone
+OUTVOTING_SHARE = 0.3  # of the reference's rows of a class
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,27 @@ class Joined:
             name=batch.name,
         )
         return cls(dataset, _moved(reference.state, used), len(used), items)
+
+    def without_batch_labels(self) -> Dataset | None:
+        """None unless the batch has so many of a label that those rows could confirm each other.
+
+        The labels of a class that the reference hardly has stay, as nothing else could teach it.
+        """
+        annotation, count = self.dataset.annotation, len(self.dataset.ids)
+        old, new = (
+            annotation.take(np.arange(self.start)),
+            annotation.take(np.arange(self.start, count)),
+        )
+        if annotation.is_tags or not np.isin(new.kinds, (Kind.LABEL, Kind.BLANK)).all():
+            return None
+        theirs, ours, labels = claims(old).sum(0), claims(new).sum(0), new.labels()
+        is_known = theirs >= LEAST_CLASS_ROWS
+        if not (
+            is_known & (ours > np.maximum(OUTVOTING_SHARE * theirs, LEAST_CLASS_ROWS / 2))
+        ).any():
+            return None
+        blanked = Annotation.from_labels(np.where(is_known[labels], UNKNOWN, labels), len(theirs))
+        return replace(self.dataset, annotation=Annotation.concatenate([old, blanked]))
 
 
 def _used_rows(reference: Reference, seed: int) -> np.ndarray:

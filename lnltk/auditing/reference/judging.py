@@ -3,6 +3,7 @@
 1. The reference's rows and the batch's are judged together, as one audit of both would.
 2. The reference's checks correct that posterior, so its labeller's consistent mistakes are found.
 3. The batch may have more errors than its reference, which `excess_noise` allows for.
+4. It may also have rows on a new topic, about which the reference says nothing.
 """
 
 from dataclasses import replace
@@ -17,9 +18,12 @@ from lnltk.auditing.decisions.source_rows import names_of
 from lnltk.auditing.findings.checks import checked_mask
 from lnltk.auditing.reference.joining import Joined
 from lnltk.auditing.reference.loaded import Reference
-from lnltk.posterior.excess_noise import random_label_shares
+from lnltk.auditing.reference.novelty import novel_rows
+from lnltk.posterior.excess_noise import Batch
 from lnltk.posterior.ruling import Ruling, claims, unjudged
 from lnltk.stages.detect import posterior_mask
+
+_NOVEL_SCORE = 0.75  # the off-topic score of a row on a new topic
 
 
 def batch_mask(
@@ -36,18 +40,29 @@ def batch_mask(
     unchecked = posterior_mask(joined.dataset, estimator, seed, device)
     checked = _with_checks(unchecked, joined.dataset, joined)
     details, own = _details(checked), slice(joined.start, None)
-    probs = details.probs[own].copy()
+    annotation, probs = batch.annotation.take(rows), details.probs[own].copy()
+    has_new_class, claimed = _has_new_class(joined), claims(annotation)
+    is_novel = novel_rows(joined, seed) & ~has_new_class & ~details.is_off_topic[own]
     if details.trustworthy:
-        shares = _random_shares(_details(unchecked), joined)
-        if shares.max() > 1e-3:
-            probs += shares * (_without_labels(unchecked, joined) - probs)
+        if blanked := joined.without_batch_labels():
+            unchecked = posterior_mask(blanked, estimator, seed, device)
+        at_random, by_default = _excess_shares(_details(unchecked), joined, is_novel)
+        if max(at_random.max(), by_default.max()) > 1e-3:
+            unlabelled = _without_labels(unchecked, joined)
+            others = (unlabelled + 1e-20) * ~claimed
+            probs += at_random * (unlabelled - probs)
+            probs += by_default * (others / others.sum(1, keepdims=True).clip(1e-30) - probs)
+    # Predictions for them are guesses, which must not overrule their labels.
+    kept = is_novel & (claimed.any(1) | annotation.is_tags)
+    sizes = 1 if annotation.is_tags else claimed[kept].sum(1, keepdims=True)
+    probs[kept] = (probs[kept] + 2 * claimed[kept] / sizes) / 3
     if raw.texts or raw.images is not None:
         _copy_answers(probs, details, joined)
 
-    annotation = batch.annotation.take(rows)
-    ruling = (Ruling.of_tags if annotation.is_tags else Ruling.of)(probs, claims(annotation))
+    ruling = (Ruling.of_tags if annotation.is_tags else Ruling.of)(probs, claimed)
     p_wrong = ruling.p_wrong if details.trustworthy else checked.scores[0][own]
     flagged = ruling.flagged & details.trustworthy
+    is_unknown = has_new_class | is_novel
     given = np.unique(annotation.classes).tolist()
     summary = {
         "rows": joined.start,
@@ -58,14 +73,16 @@ def batch_mask(
         "new_classes": [
             batch.classes[k] for k in given if batch.classes[k] not in reference.dataset.classes
         ],
-        "is_unlike": _is_unlike(details, joined),
+        "novel_rows": int(is_novel.sum()),
+        "is_unlike": _is_mostly(is_unknown | details.is_off_topic[own], annotation),
     }
     details = replace(
         _of_batch(details, annotation, own),
         probs=probs,
         threshold=float(p_wrong[flagged].min()) if flagged.any() else 0.5,
-        # A new class may be junk, which the batch alone cannot show, so no gate should pass it.
-        noise_rate=_mean_p_wrong(np.maximum(p_wrong, _has_new_class(joined)), details, joined, own),
+        # A new class or topic may be junk, which the batch cannot show, so no gate should pass it.
+        noise_rate=_mean_p_wrong(np.maximum(p_wrong, is_unknown), details, joined, own),
+        off_topic=np.maximum(details.off_topic[own], _NOVEL_SCORE * is_novel, dtype=np.float32),
     )
     inputs = {"dataset": batch.content_hash, "reference": reference.dataset.content_hash}
     settings = checked.provenance.settings | {"reference": summary}
@@ -96,8 +113,12 @@ def _with_checks(mask: Mask, dataset: Dataset, joined: Joined) -> Mask:
     return checked_mask(mask, dataset, joined.state, names)[0]
 
 
-def _random_shares(details: PosteriorDetails, joined: Joined) -> np.ndarray:
-    """(n, 1) for each of the batch's labels, or (n, K) for each of its tags.
+def _excess_shares(
+    details: PosteriorDetails, joined: Joined, is_novel: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How likely each of the batch's labels is to be random, and to be a wrong default answer.
+
+    They are (n, 1), or (n, K) for tags.
 
     Votes and candidate sets show their own noise. A class that the reference hardly has cannot be
     expected of a row, so its labels would all look random.
@@ -112,16 +133,18 @@ def _random_shares(details: PosteriorDetails, joined: Joined) -> np.ndarray:
         counts = np.stack([1 - present, present]) @ np.c_[~given, given] + 0.5
         transition = counts / counts.sum(1, keepdims=True)
         cells = is_batch.repeat(claimed.shape[1])
-        shares = random_label_shares(logits, given.astype(int), transition, cells)
-        return shares.reshape(-1, claimed.shape[1]) * ~is_rare
+        shares = Batch.of(logits, given.astype(int), transition, cells).random_shares()
+        return shares.reshape(-1, claimed.shape[1]) * ~is_rare, np.zeros(1)
     is_used = (annotation.kinds == Kind.LABEL) & ~unjudged(claimed, is_rare)
     is_used &= ~details.is_off_topic
-    shares = np.zeros(len(annotation))
+    is_used[is_batch] &= ~is_novel
+    at_random, by_default = np.zeros((2, len(annotation)))
     if is_used[is_batch].any() and is_used[~is_batch].any():
         labels, logits = annotation.labels()[is_used], details.evidence[is_used]
-        found = random_label_shares(logits, labels, details.transition, is_batch[is_used])
-        shares[is_used & is_batch] = found
-    return shares[is_batch, None]
+        batch = Batch.of(logits, labels, details.transition, is_batch[is_used])
+        by_default[is_used & is_batch] = defaults = batch.default_shares()
+        at_random[is_used & is_batch] = batch.random_shares(1 - defaults)
+    return at_random[is_batch, None], by_default[is_batch, None]
 
 
 def _without_labels(unchecked: Mask, joined: Joined) -> np.ndarray:
@@ -159,11 +182,10 @@ def _has_new_class(joined: Joined) -> np.ndarray:
     return unjudged(claimed[start:], claimed[:start].sum(0) == 0) & (not annotation.is_tags)
 
 
-def _is_unlike(details: PosteriorDetails, joined: Joined) -> bool:
-    """Whether most of the batch's labels are on off-topic rows, or of classes that are new."""
-    is_labelled = joined.dataset.annotation.kinds[joined.start :] != Kind.BLANK
-    is_unlike = _has_new_class(joined) | details.is_off_topic[joined.start :]
-    return bool(2 * is_unlike[is_labelled].sum() > is_labelled.sum())
+def _is_mostly(is_so: np.ndarray, annotation: Annotation) -> bool:
+    """Whether that holds for most of the labelled rows."""
+    is_labelled = annotation.kinds != Kind.BLANK
+    return bool(2 * is_so[is_labelled].sum() > is_labelled.sum())
 
 
 def _mean_p_wrong(

@@ -94,6 +94,11 @@ def _against_reference(assessment: Assessment, reference: Mapping[str, Any]) -> 
             f"wrong, and of the reference's {percent(reference['visible_noise_rate'])}. The true "
             "shares may be much higher."
         )
+    if novel := reference.get("novel_rows"):
+        yield (
+            f"Far from all of the reference's rows, as if on a new topic: {counted(novel, 'row')}. "
+            "Nothing confirms their labels, so they count as looking wrong."
+        )
     if new := reference["new_classes"]:
         yield (
             f"Classes that the reference lacks: {some(new)}. Only this batch shows what they look "
