@@ -14,6 +14,7 @@ from lnltk.deploy.off_topic import Clusters, nearest, sampled_rows
 from lnltk.seeds import generator
 
 _ROWS, _MIXED_ROWS = 2000, 16
+_EXPECTATION_SD = 0.05  # how far an accuracy that the posterior expects is usually off
 _TEMPERATURES = (0.8, 50.0)  # a network is seldom too modest, so it is barely sharpened
 
 
@@ -30,12 +31,15 @@ def calibrated(checkpoint: Checkpoint, dataset: Dataset, accuracy: float) -> Che
     return replace(checkpoint, calibration={"accuracy": accuracy, "temperature": temperature})
 
 
-def within_reach(expected: float, measured: float, low: float, high: float) -> float:
-    """The expected accuracy, moved to within a standard error of what checks measured.
+def with_measured(expected: float, measured: float, low: float, high: float) -> float:
+    """The expected and the measured accuracy, averaged by their precision.
 
-    `low` and `high` are a 95% interval. The expectation is the steadier, but may be biased.
+    `low` and `high` are a 95% interval. The expectation is the steadier, but may be biased, so the
+    result stays within a standard error of what was measured.
     """
-    return float(np.clip(expected, (measured + low) / 2, (measured + high) / 2))
+    share = _EXPECTATION_SD**2 / (_EXPECTATION_SD**2 + ((high - low) / 4) ** 2)
+    mean = expected + share * (measured - expected)
+    return float(np.clip(mean, (measured + low) / 2, (measured + high) / 2))
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

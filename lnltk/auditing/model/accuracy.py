@@ -32,6 +32,7 @@ _WIDER = 1.1
 class ModelAccuracy:
     overall: Interval
     by_class: dict[str, Interval]  # among the rows that truly have the class
+    expected: float = 0.0  # by the posterior, of a ridge regression that learnt it; 0 if unknown
 
     @classmethod
     def of(cls, fit: CrossFit, logits: np.ndarray, is_measured: np.ndarray | bool = True) -> Self:
@@ -65,7 +66,8 @@ class ModelAccuracy:
             )
             for each in np.flatnonzero(believed[drawn].sum(0) >= MIN_DRAWS)
         }
-        return cls(overall, by_class)
+        expected = 0.0 if is_corrected or not is_counted.any() else 1 - guess[is_counted].mean()
+        return cls(overall, by_class, float(expected))
 
 
 def _earliest(sample: Sample, is_measured: np.ndarray) -> Sample:

@@ -12,7 +12,7 @@ from lnltk.artifacts.details import PosteriorDetails
 from lnltk.auditing.model.accuracy import ModelAccuracy
 from lnltk.auditing.model.cross_fitting import CrossFit
 from lnltk.auditing.model.tuning_rows import is_lower
-from lnltk.deploy.calibration import calibrated, within_reach
+from lnltk.deploy.calibration import calibrated, with_measured
 
 if TYPE_CHECKING:
     from lnltk.auditing.model.fine_tuning import TunedEncoder
@@ -54,8 +54,10 @@ class TrainedModel:
             model = unchecked.model(self.mask)
             if model is None or model.calibration is None or self.accuracy is None:
                 return model
-            expected = within_reach(model.calibration["accuracy"], *astuple(self.accuracy.overall))
-            return calibrated(model, embedded, expected)
+            # The model has learnt from the checks, which the audit's own predictors had not.
+            expected = max(model.calibration["accuracy"], self.accuracy.expected)
+            accuracy = with_measured(expected, *astuple(self.accuracy.overall))
+            return calibrated(model, embedded, accuracy)
         model = unchecked.model(replace(self.mask, training_hash=embedded.training_hash), embedded)
         if model is None or model.calibration is None or self.encoder is None:
             return model
