@@ -12,12 +12,14 @@ from PIL import Image
 
 from lnltk import limits
 from lnltk.artifacts import Blobs, Checkpoint, Dataset
+from lnltk.deploy.served.cells import cell_text
 from lnltk.deploy.served.images import image_file
 from lnltk.errors import InputError
 from lnltk.sources.arrays import row_numbers
 from lnltk.sources.column_roles import FEATURE_ROLES
 from lnltk.sources.findings import some
 from lnltk.sources.kinds import is_table
+from lnltk.sources.spelling import plain
 from lnltk.sources.unlabelled import unlabelled
 
 _LISTS = list | tuple | pd.Series | pd.Index | pd.api.extensions.ExtensionArray
@@ -32,12 +34,19 @@ class RawInputs:
         self.columns = {
             name: role for name, role in trained.get("roles", ()) if role in FEATURE_ROLES
         }
+        self._spelt = {plain(name) for name, role in self.columns.items() if role == "text"}
         self.takes_texts = list(self.columns.values()) == ["text"]
         has_images = len(self._shape) > 1 or bool(plan.get("encoder"))
         self.takes_images = has_images and len(self.columns) <= 1
         self._embeds_text = bool(plan.get("text_encoder"))
 
     def as_source(self, x: Any) -> Any:
+        source = self._as_source(x)
+        return (
+            _with_numbers_spelt(source, self._spelt) if isinstance(source, pd.DataFrame) else source
+        )
+
+    def _as_source(self, x: Any) -> Any:
         if isinstance(x, os.PathLike | pd.DataFrame | Dataset):
             return x
         if self.takes_texts and getattr(x, "shape", ())[1:] == (1,):
@@ -90,6 +99,22 @@ def is_empty(x: Any) -> bool:
     return bool(is_sized) and not len(x)
 
 
+def _with_numbers_spelt(frame: pd.DataFrame, text_columns: set[str]) -> pd.DataFrame:
+    """A number among texts is then read as it is alone, or among numbers."""
+    for place, (name, dtype) in enumerate(frame.dtypes.items()):
+        if pd.api.types.is_object_dtype(dtype) and plain(str(name)) in text_columns:
+            cells = frame.iloc[:, place]
+            frame = frame.copy(deep=False)
+            frame.isetitem(
+                place,
+                [
+                    cell_text(each) if isinstance(each, float | np.floating) else each
+                    for each in cells
+                ],
+            )
+    return frame
+
+
 def _has_names(x: Any) -> bool:
     """Whether it is a row or rows of named cells."""
     rows = x if isinstance(x, list | tuple) else [x]
@@ -114,7 +139,7 @@ def _is_list_of_texts(x: Any) -> bool:
 def _text(item: Any) -> str:
     if isinstance(item, bytes):
         raise InputError("The model takes texts, not bytes. Decode them first.")
-    text = item if isinstance(item, str) else "" if pd.isna(item) else str(item)
+    text = item if isinstance(item, str) else cell_text(item)
     limits.CELL_LENGTH.check(len(text), "A text")
     return text
 

@@ -8,6 +8,7 @@ import numpy as np
 from lnltk.artifacts import UNKNOWN, Annotation, Checkpoint, Dataset, Kind, Split
 from lnltk.deploy.calibration import calibration_error
 from lnltk.deploy.model import Model
+from lnltk.deploy.training_rows import by_digest, by_moments
 from lnltk.errors import InputError
 from lnltk.labels.metrics import held_out_metrics
 from lnltk.labels.tasks import MultiLabel
@@ -15,7 +16,6 @@ from lnltk.progress import log
 from lnltk.sources import SourceOptions
 from lnltk.sources.column_roles import Role
 from lnltk.sources.findings import counted, some
-from lnltk.sources.fingerprints import digest
 from lnltk.sources.kinds import is_table
 from lnltk.sources.options import SPELLING_OPTIONS
 from lnltk.sources.registry import read_inputs
@@ -78,8 +78,11 @@ def _labelled(checkpoint: Checkpoint, source: Any, options: dict[str, Any]) -> D
     table.findings.stop_if_problems()
     rows = replay_encoding(read_as_trained(table, found, source, trained, stated), trained)
     table.findings.log_notes()
+    named = (table.find(name) for name, role in trained["roles"] if role == Role.ID)
+    id_column = next(named, None)
     return replace(
         rows,
+        ids=rows.ids if id_column is None else np.array(table.text(id_column).to_pylist()),
         classes=labelled.classes,
         annotation=labelled.annotation,
         true_labels=labelled.true_labels,
@@ -88,15 +91,19 @@ def _labelled(checkpoint: Checkpoint, source: Any, options: dict[str, Any]) -> D
 
 
 def _is_training_row(rows: Dataset, checkpoint: Checkpoint) -> np.ndarray:
-    """(N,) all false, unless this is the model's own source, perhaps with rows appended."""
-    is_trained, stored = np.zeros(len(rows.ids), bool), checkpoint.diagnostics.get("rows_digest")
-    if stored and rows.fingerprints is not None:
-        numbers = checkpoint.ids.astype(int)
-        if numbers.max() < len(rows.ids) and digest(rows.fingerprints[numbers]) == stored:
-            is_trained[numbers] = True
-            log.warning(
-                f"note: Left out {counted(len(numbers), 'row')} that the model learnt from."
-            )
+    """(N,) whether the model learnt from each, as far as that can be told."""
+    has_digest, is_trained = "rows_digest" in checkpoint.diagnostics, by_digest(rows, checkpoint)
+    # An encoder's features differ a little between `audit` and `predict`, and between releases.
+    is_exact = "embedding" not in checkpoint.preprocessing and rows.features is not None
+    if not is_trained.any() and is_exact:
+        is_trained = by_moments(rows, checkpoint)
+    if count := int(is_trained.sum()):
+        log.warning(f"note: Left out {counted(count, 'row')} that the model learnt from.")
+    elif not has_digest and not is_exact:
+        log.warning(
+            f"warning: {checkpoint.name} does not record which rows it learnt from. If "
+            f"{rows.name} has any of them, these scores are too high."
+        )
     return is_trained
 
 

@@ -90,6 +90,7 @@ def test_texts_through_a_tuned_encoder(lnltk, tiny_text_encoder):
     model = runpy.run_path("model_onnx.py")["Model"]("model.onnx")
     expected = model.predict(list(texts[:3]))
     assert model.predict(iter(texts[:3])) == model.predict({"text": texts[:3]}) == expected
+    assert model.predict([pd.NaT, pd.NA, np.nan, 12.0]) == model.predict(["", "", "", "12"])
 
 
 def test_a_network_on_pixels(lnltk, refused):
@@ -115,11 +116,14 @@ def test_a_table_with_every_kind_of_column(lnltk, mixed, monkeypatch):
     rng = np.random.default_rng(0)
     frame = mixed[:80].assign(photo=save_photos(rng))
     frame = frame.assign(price=[f"${1000 * each:,.2f}" for each in frame.pop("income")])
-    frame = frame.drop(columns="size")
-    for column in ("price", "city", "seen", "review"):
+    frame = frame.drop(columns="size").assign(shop=rng.choice([11, 12], 80))
+    for column in ("price", "city", "seen", "review", "shop"):
         frame.loc[rng.random(80) < 0.3, column] = None
-    package.embed(frame, "e.h5", size=14)
+    package.ingest(frame, "raw.h5", role={"shop": "category"})
+    package.embed("raw.h5", "e.h5", size=14)
     package.train("e.h5", "m.h5", **QUICK)
     rows = frame.drop(columns="label").rename(columns={"city": "CITY"})
     rows.loc[0, ["CITY", "price"]] = "Lima", "unknown"
-    assert_serves_as_predicted(TABLES, rows)
+    assert_serves_as_predicted(TABLES.replace('"city"', '"shop": 11, "city"'), rows)
+    model = runpy.run_path("model_onnx.py")["Model"]("model.onnx")
+    assert model.predict(rows.iloc[1]) == model.predict(rows[1:2])

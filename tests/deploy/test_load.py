@@ -48,6 +48,8 @@ def test_texts_one_or_many_and_from_threads(lnltk, tiny_text_encoder):
         each = pd.concat(threads.map(model.predict, texts[:-1]), ignore_index=True)
     assert_frame_equal(each.iloc[:, 1:], many[each.columns[1:]][:-1], atol=1e-4)
     assert list(model.predict([])) == list(each)
+    for number in ([12.0], {"ticket": 12.0}, [{"ticket": 12.0}, {"ticket": "w3"}]):
+        assert_frame_equal(model.predict(number)[:1], model.predict("12"), atol=1e-4)
 
     assert (many["off_topic_score"][:40] > 0.5).mean() <= 0.1
     unseen = model.predict(texts_about([7] * 40, rng))
@@ -104,3 +106,17 @@ def test_evaluate_takes_new_rows(lnltk, refused, folder):
 def test_evaluate_leaves_out_the_rows_that_the_model_learnt(folder):
     raw, stored = (package.evaluate(folder / each, folder / "m.h5") for each in ("t.csv", "t.h5"))
     assert (raw["test_rows"], raw["test_accuracy"]) == (40, stored["test_accuracy"])
+    # The features give them away where the labels have changed.
+    corrected = pd.read_csv(folder / "t.csv").assign(kind=["cat", "dog"] * 200)
+    assert package.evaluate(corrected, folder / "m.h5")["test_rows"] == 40
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_evaluate_knows_the_training_rows_of_a_released_model(version):
+    folder = Path(__file__).parents[1] / "fixtures" / version / "audited"
+    model, own = folder / "audit/model.h5", pd.read_csv(folder / "source.csv", dtype={"id": str})
+    new = own[:7].assign(id=list("abcdefg"), x0=own["x0"][:7] + 0.1)
+    assert package.evaluate(pd.concat([new, own[::-1]]), model)["test_rows"] == 7
+    assert package.evaluate(own.assign(x0=own["x0"] + 0.1), model)["test_rows"] == len(own)
+    with pytest.raises(package.InputError, match="no labelled row that the model was not trained"):
+        package.evaluate(own[::-1], model)

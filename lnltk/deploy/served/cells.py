@@ -4,7 +4,17 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from lnltk.sources.spelling import fold, plain
+
+
+def cell_text(cell: Any) -> str:
+    """As in a table's column, where a whole number is 12 even if a blank has made it 12.0."""
+    if isinstance(cell, float | np.floating) and -1e10 < cell < 1e10 and cell == int(cell):
+        return str(int(cell))
+    is_missing = not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>", "NaT")
+    return "" if is_missing else str(cell).strip().encode(errors="replace").decode()
 
 
 def cell_of(row: Any, column: str, columns: Sequence[str]) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lnltk.deploy.served.cells import cell_of
+from lnltk.deploy.served.cells import cell_of, cell_text
 from lnltk.features.columns import encode
 from lnltk.sources.tables.dates import date_order, parse_dates
 from lnltk.sources.tables.numbers import decimal_mark, parse_numbers
@@ -38,7 +38,11 @@ class TableReader:
 
     def _values(self, cells: list[Any], encoding: Any) -> Any:
         """As the training table wrote them, unless it left that open."""
-        texts = pc.utf8_trim_whitespace(pa.array(map(as_text, cells), TEXT))
+        spelt = (
+            cell_text(each) if isinstance(each, float | np.floating) else as_text(each)
+            for each in cells
+        )
+        texts = pc.utf8_trim_whitespace(pa.array(spelt, TEXT))
         if encoding["role"] == "date":
             return parse_dates(texts, self._habits.get("date_order") or date_order(texts) or "dmy")
         if encoding["role"] != "number":

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lnltk.deploy.served.cells import cell_of
+from lnltk.deploy.served.cells import cell_of, cell_text
 from lnltk.features.windows import Windows
 
 
@@ -15,11 +15,6 @@ class TextReader:
 
     def __call__(self, rows: list[Any]) -> dict[str, np.ndarray]:
         cells = [cell_of(row, name, self._columns) for row in rows for name in self._own]
-        windows, counts = self._windows.cut([_cell_text(each) for each in cells])
+        windows, counts = self._windows.cut([cell_text(each) for each in cells])
         ids, mask = self._windows.pad(windows)
         return {"ids": ids, "mask": mask, "counts": counts.reshape(len(rows), -1).astype(np.int64)}
-
-
-def _cell_text(cell: Any) -> str:
-    is_missing = not isinstance(cell, str) and str(cell) in ("None", "nan", "<NA>", "NaT")
-    return "" if is_missing else str(cell).strip().encode(errors="replace").decode()
