@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from lnltk.errors import InputError
-from lnltk.hub_names import is_hub_name, is_text_model
+from lnltk.hub_names import full_name, is_hub_name, is_text_model
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Momentum = Annotated[float, Field(ge=0, lt=1)]
@@ -20,7 +20,7 @@ Count = Annotated[int, Field(ge=0)]
 Size = Annotated[int, Field(ge=1)]
 Side = Annotated[int, Field(ge=1, le=2048)]
 
-_VISION_TRANSFORMERS = ("vit", "deit", "beit", "eva", "swin")
+_VISION_TRANSFORMERS = ("vit", "deit", "beit", "eva", "swin", "dino", "clip", "siglip")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class DataProfile:
     columns: int  # 0 for images
     has_candidates: bool
     has_tags: bool = False
+    has_texts: bool = False
 
     @property
     def is_images(self) -> bool:
@@ -43,10 +44,11 @@ class Settings(BaseModel):
 
     arch: str = "mlp"
     pretrained: bool = False
-    # These three are for a network with a hub name.
+    # These four are for a network with a hub name.
     backbone_lr_factor: Positive = 1.0
     frozen_share: Share = 0.0  # of the backbone's weights, counted from its input
     probe_rows: Count = 2000  # for the linear probe that the head starts from
+    batch_statistics: bool = False  # whether BatchNorm trains, and learns the new data's
     hidden: Annotated[int, Field(ge=1, le=65_536)] = 512
     widths: Annotated[tuple[Side, ...], Field(min_length=1, max_length=8)] = (32, 128, 256)
     dropout: Momentum = 0.0
@@ -81,7 +83,7 @@ class Settings(BaseModel):
     class_shares: Literal["estimated", "uniform"] = "estimated"
     balanced_sampling: bool = False
 
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     compile: Literal["auto", "always", "never"] = "auto"
 
     @classmethod
@@ -124,6 +126,12 @@ class Settings(BaseModel):
     @classmethod
     def resolve(cls, data: DataProfile, chosen: Mapping[str, Any]) -> Self:
         valid = cls.checked(chosen).model_dump(include=set(chosen))
+        if "arch" in valid:
+            valid["arch"] = full_name(
+                valid["arch"],
+                pretrained=valid.get("pretrained", True),
+                only_images=data.is_images and not data.has_texts,
+            )
         return cls.checked(cls.defaults(data, valid) | valid)
 
     @classmethod
@@ -179,7 +187,9 @@ def _image_defaults(rows: int, chosen: Mapping[str, Any]) -> dict[str, Any]:
 
 def fine_tuning_defaults(arch: str) -> dict[str, Any]:
     # Vision transformers forget what they knew at rates that suit convolutions and small texts.
-    is_fragile = not is_text_model(arch) and any(each in arch for each in _VISION_TRANSFORMERS)
+    is_fragile = not is_text_model(arch) and any(
+        each in arch.rpartition("/")[2].lower() for each in _VISION_TRANSFORMERS
+    )
     return {
         "pretrained": True,
         "epochs": 4,

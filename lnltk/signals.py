@@ -1,10 +1,13 @@
 """Stopping cleanly when a scheduler or a person asks."""
 
+import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGUSR1")
 _STOP_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
@@ -13,6 +16,21 @@ _STOP_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, nam
 def exiting_on_signals() -> AbstractContextManager[None]:
     """Turn a signal into an exit with the shell's usual status, so that clean-up code runs."""
     return _handled_by(lambda number: sys.exit(128 + number))
+
+
+@cache
+def stop_with_launcher() -> None:
+    """Under torchrun, treat its end as SIGTERM. SIGUSR1 or SIGKILL ends it and not its workers."""
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
+        return
+    launcher = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == launcher:
+            time.sleep(0.2)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

@@ -86,7 +86,7 @@ SPOT_VALUES = {
     "ularef-m-cifar10-symmetric20": {"method": "ularef", "score": "margin"},
     "ularef-cifar100-partial3": {"arch": "resnet32", "epochs": 250, "restriction": "hard"},
     "ularef-cifar10-symmetric30-partial50": {"batch_size": 256, "restriction": "soft"},
-    "ularef-clothing1m": {"arch": "resnet50.tv_in1k", "pretrained": True, "epochs": 15},
+    "ularef-clothing1m": {"arch": "timm/resnet50.tv_in1k", "pretrained": True, "epochs": 15},
     "dividemix-clothing1m": {"batch_size": 64, "confidence_penalty": True},
     "dividemix-webvision": {"batch_size": 64, "confidence_penalty": False},
     "promix-cifar10-asymmetric40": {"confidence_penalty": True},

@@ -91,9 +91,12 @@ class Mask(Artifact):
     predictions: np.ndarray  # (M, N) class indices
     details: Details | None = None
     diagnostics: dict[str, Any] = field(default_factory=dict)
+    given: np.ndarray | None = None  # these two are as `known_labels` gives them
+    true_labels: np.ndarray | None = None
 
     def to_tree(self) -> Tree:
-        return super().to_tree() | {"details": self.details.to_tree() if self.details else {}}
+        details = self.details.to_tree() if self.details else {}
+        return _without_unknown_labels(super().to_tree()) | {"details": details}
 
     @classmethod
     def from_tree(cls, tree: Tree, path: Path) -> Self:
@@ -114,6 +117,27 @@ class Labels(Artifact):
     epoch: int
     probs: np.ndarray  # (N, K)
     diagnostics: dict[str, Any] = field(default_factory=dict)
+    given: np.ndarray | None = None  # these two are as `known_labels` gives them
+    true_labels: np.ndarray | None = None
+
+    def to_tree(self) -> Tree:
+        return _without_unknown_labels(super().to_tree())
+
+
+def known_labels(dataset: Dataset, rows: np.ndarray | None = None) -> dict[str, Any]:
+    """For exports alone: the annotation's (2, M) rows and classes, and any (N,) true classes."""
+    annotation = dataset.train_annotation if rows is None else dataset.annotation.take(rows)
+    truth = dataset.train_truth
+    if rows is not None:
+        truth = None if dataset.true_labels is None else dataset.true_labels[rows]
+    given = np.stack([annotation.rows, annotation.classes], dtype=np.int32, casting="same_kind")
+    return {"given": given, "true_labels": truth}
+
+
+def _without_unknown_labels(tree: Tree) -> Tree:
+    """So that an earlier file keeps its hash."""
+    absent = [name for name in ("given", "true_labels") if tree[name] is None]
+    return {name: each for name, each in tree.items() if name not in absent}
 
 
 def require_same_dataset(artifact: Checkpoint | Mask | Labels, dataset: Dataset) -> None:

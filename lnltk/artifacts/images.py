@@ -15,16 +15,23 @@ def open_image(images: np.ndarray | Blobs, row: int) -> Image.Image:
     return Image.fromarray(images[row, :, :, 0] if images.shape[3] == 1 else images[row])
 
 
-def load_image(images: np.ndarray | Blobs, row: int, shape: tuple[int, ...]) -> np.ndarray:
-    return fitted_pixels(open_image(images, row), shape)
+def load_image(
+    images: np.ndarray | Blobs, row: int, shape: tuple[int, ...], interpolation: str | None = None
+) -> np.ndarray:
+    return fitted_pixels(open_image(images, row), shape, interpolation)
 
 
-def fitted_pixels(image: Image.Image, shape: tuple[int, ...]) -> np.ndarray:
+def fitted_pixels(
+    image: Image.Image, shape: tuple[int, ...], interpolation: str | None = None
+) -> np.ndarray:
     """The image as (H, W, C) uint8, scaled to cover that shape and cropped about its centre."""
     height, width, channels = shape
     # A JPEG decodes several times faster at a reduced scale.
     image.draft(None, (2 * width, 2 * height))
     image = image.convert("RGB" if channels == 3 else "L")
     if image.size != (width, height):
-        image = ImageOps.fit(image, (width, height), Image.Resampling.BICUBIC)
+        method = Image.Resampling.__members__.get(
+            str(interpolation).upper(), Image.Resampling.BICUBIC
+        )
+        image = ImageOps.fit(image, (width, height), method)
     return np.asarray(image).reshape(shape)

@@ -56,6 +56,7 @@ def audit(
     size: int | None = None,
     fine_tune: bool | None = None,
     seed: int = 0,
+    split_seed: int | None = None,
     device: str = "auto",
     **options: Unpack[SourceKeywords],
 ) -> Audit:
@@ -98,6 +99,8 @@ def audit(
         the last audit into `out` did.
     seed : int, default 0
         Seeds every random draw.
+    split_seed : int, optional
+        Seeds the split into held-out rows, in place of `seed`.
     device : str, default "auto"
         "auto", "cpu", "cuda", "cuda:N" or "mps".
     **options
@@ -138,7 +141,7 @@ def audit(
     )
 
     if out is None:
-        raw = request.read(val_fraction, test_fraction, groups)
+        raw = request.read(val_fraction, test_fraction, split_seed, groups)
         encoders = request.encoders(raw, fine_tune)
         embedded = request.embed(raw, encoders, None, None) if encoders else raw
         unchecked = request.judge(raw, embedded, encoders)
@@ -151,8 +154,9 @@ def audit(
         derived_from(earlier and earlier.sources),
         AuditFolder.open(out, source, *request.options.files) as folder,
     ):
-        splits = earlier_splits(folder, val_fraction, test_fraction, seed)
-        embedded = raw = request.read(val_fraction, test_fraction, groups, splits)
+        drawn_by = seed if split_seed is None else split_seed
+        splits = earlier_splits(folder, val_fraction, test_fraction, drawn_by)
+        embedded = raw = request.read(val_fraction, test_fraction, split_seed, groups, splits)
         folder.protect(*raw.linked_files)
         encoders = request.encoders(raw, fine_tune, folder.fine_tunes)
         with folder.drafting(encoders) as draft:

@@ -26,7 +26,11 @@ def earlier_splits(
         earlier = Dataset.load(folder.path / names.DATA)
         made = earlier.provenance
         fractions = made.settings.get("val_fraction"), made.settings.get("test_fraction")
-        if (*fractions, made.seed) == (val_fraction, test_fraction, seed):
+        if (*fractions, made.settings.get("split_seed", made.seed)) == (
+            val_fraction,
+            test_fraction,
+            seed,
+        ):
             return partial(_splits, earlier, folder)
         if any(fractions):
             log.warning(

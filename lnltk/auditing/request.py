@@ -47,12 +47,13 @@ class Request:
         self,
         val_fraction: float,
         test_fraction: float,
+        split_seed: int | None,
         groups: Any,
         earlier_splits: Callable[[Dataset], np.ndarray] | None = None,
     ) -> Dataset:
         like = self.reference.dataset.preprocessing if self.reference else None
         how = self.source, self.options, val_fraction, test_fraction, self.seed, groups
-        raw = read_dataset(*how, like=like, earlier_splits=earlier_splits)
+        raw = read_dataset(*how, split_seed=split_seed, like=like, earlier_splits=earlier_splits)
         if self.held_out and len(raw.train_annotation.rows) == len(raw.annotation.rows):
             raise InputError(
                 f"{raw.name} has no validation or test labels for {flag('held_out', True)} to "

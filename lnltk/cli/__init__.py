@@ -15,8 +15,9 @@ import typer
 from lnltk import __version__
 from lnltk.cli import artifacts, ask, audit, catalogue, chain, experiments, sources
 from lnltk.cli.failures import explain, warn_of_a_tight_memory_limit
+from lnltk.cpus import limit_threads
 from lnltk.progress import log
-from lnltk.signals import exiting_on_signals
+from lnltk.signals import exiting_on_signals, stop_with_launcher
 from lnltk.wording import in_shell
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -56,6 +57,8 @@ def _with_plain_switches(group: Any) -> Any:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    limit_threads()
+    stop_with_launcher()
     if Path("/sys/kernel/mm/transparent_hugepage").exists():
         # Each step maps its large tensors afresh, and small pages make that a fifth of its time.
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

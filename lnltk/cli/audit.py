@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lnltk.cli.options import Allowed, ArchAgain, Device, Seed
+from lnltk.cli.options import Allowed, ArchAgain, Device, Seed, SplitSeed
 from lnltk.cli.show import show
 from lnltk.cli.source_flags import Source, TestFraction, ValFraction, source_flags
 from lnltk.cli.sources import Encoder, Size
@@ -78,6 +78,7 @@ def audit(
         ),
     ] = None,
     seed: Seed = 0,
+    split_seed: SplitSeed = None,
     device: Device = "auto",
     **options: Any,
 ) -> None:
@@ -102,6 +103,7 @@ def audit(
         size=size,
         fine_tune=fine_tune,
         seed=seed,
+        split_seed=split_seed,
         device=device,
         **options,
     )

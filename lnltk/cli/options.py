@@ -19,6 +19,9 @@ else:
     Choice = str  # one of a few words, which the command's function checks and has a type for
 
 Seed = Annotated[int, typer.Option(min=0, help="Seeds every random draw.")]
+SplitSeed = Annotated[
+    int | None, typer.Option(min=0, help="Seeds the split into held-out rows. Default: --seed.")
+]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Model = Annotated[Path, typer.Option(help="The checkpoint to work from.")]
 SeedOrStored = Annotated[
@@ -26,7 +29,7 @@ SeedOrStored = Annotated[
 ]
 Arch = Annotated[
     str | None,
-    typer.Option(help="linear, mlp, cnn, fastnet, a ResNet or timm name, or module:factory."),
+    typer.Option(help="linear, mlp, cnn, fastnet, a ResNet, timm or hub name, or module:factory."),
 ]
 Allowed = Annotated[
     str | None,

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lnltk.cli.options import Data, Device, Out, Seed
+from lnltk.cli.options import Choice, Data, Device, Out, Seed, SplitSeed
 from lnltk.cli.show import show
 from lnltk.cli.source_flags import Source, TestFraction, ValFraction, source_flags
 
@@ -36,6 +36,10 @@ def ingest(
         int | None, typer.Option(min=1, metavar="N", help="Keep only N random training rows.")
     ] = None,
     seed: Seed = 0,
+    split_seed: SplitSeed = None,
+    split_by: Annotated[
+        Choice, typer.Option(help="lnltk, or torch for the split of torch's random_split.")
+    ] = "lnltk",
     **options: Any,
 ) -> None:
     """Read a source into a dataset artifact."""
@@ -49,6 +53,8 @@ def ingest(
             test_fraction=test_fraction,
             train_rows=train_rows,
             seed=seed,
+            split_seed=split_seed,
+            split_by=split_by,
             **options,
         )
     )

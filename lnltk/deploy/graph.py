@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from lnltk.deploy.off_topic import LEAST_DISTANCE, Clusters
 from lnltk.training.standalone import Standalone
+from lnltk.training.standalone_text import StandaloneText
 
 
 class WholeModel(nn.Module):
@@ -60,6 +61,19 @@ class WholeModel(nn.Module):
         _, height, width = self.head.row_shape
         top, left = (images.shape[1] - height) // 2, (images.shape[2] - width) // 2
         return images[:, top : top + height, left : left + width].float().permute(0, 3, 1, 2)
+
+
+class WholeTextModel(nn.Module):
+    """A fine-tuned text model. It takes one window for each row, and has no off-topic score."""
+
+    def __init__(self, model: StandaloneText, is_multi_label: bool) -> None:
+        super().__init__()
+        self.model, self._is_multi_label = model, is_multi_label
+
+    def forward(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.model(ids, mask)
+        probs = logits.sigmoid() if self._is_multi_label else logits.softmax(dim=1)
+        return probs, probs[:, 0] * torch.nan
 
 
 def _averaged(windows: Tensor, counts: Tensor) -> Tensor:

@@ -15,20 +15,22 @@ from torch import Tensor, nn
 from lnltk import __version__
 from lnltk.artifacts import Tree
 from lnltk.deploy.bundling import Bundle
-from lnltk.deploy.graph import WholeModel
+from lnltk.deploy.graph import WholeModel, WholeTextModel
 from lnltk.deploy.model import Model
 from lnltk.deploy.served.images import ImageReader
 from lnltk.deploy.served.model import ExportedModel, FeatureReader
 from lnltk.deploy.served.tables import TableReader
-from lnltk.deploy.served.texts import TextReader
+from lnltk.deploy.served.texts import JoinedTextReader, TextReader
 from lnltk.errors import InputError, is_out_of_memory
 from lnltk.features.encoders import ImageEncoder, planned_text_encoder
 from lnltk.features.redaction import redacted
 from lnltk.features.runtime.conversion import MOST_BYTES, to_onnx, weight_bytes
 from lnltk.features.runtime.sessions import open_session
+from lnltk.features.windows import Windows
 from lnltk.files import check_output, replacing, write_text
 from lnltk.labels.tasks import MultiLabel
 from lnltk.training.standalone import Standalone
+from lnltk.training.standalone_text import StandaloneText
 
 _FIRST_LINE = '"""Raw inputs to class names, with a model that lnltk exported.'
 _PACKAGES = {"PIL": "pillow", "sklearn": "scikit-learn"}
@@ -58,21 +60,36 @@ def export_onnx(model: Model, out: Path) -> dict[str, Any]:
     parts = _Parts(
         {"classes": model.classes, "multi_label": is_multi_label, "columns": model.columns}
     )
-    with model.permitted_encoders():
-        for add in (_add_features, _add_texts, _add_images):
-            add(parts, model)
-    head = Standalone(model.checkpoint)
-    graph = _converted(
-        WholeModel(head, parts.text, parts.image, model.clusters, is_multi_label), parts.example
-    )
-    about = parts.about | {"row_shape": list(head.row_shape)}
-    stored = {key: json.dumps(each, default=np.ndarray.tolist) for key, each in about.items()}
+    assemble = _text_model if "text_model" in model.checkpoint.input_format else _whole_model
+    graph = _converted(assemble(parts, model), parts.example)
+    stored = {key: json.dumps(each, default=np.ndarray.tolist) for key, each in parts.about.items()}
     onnx.helper.set_model_props(graph, stored)
     source, requires = _module_source(parts.readers)
     with replacing(out) as draft:
         draft.write_bytes(graph.SerializeToString())
         write_text(module, source)
     return {"module": str(module), "requires": requires}
+
+
+def _whole_model(parts: _Parts, model: Model) -> nn.Module:
+    with model.permitted_encoders():
+        for add in (_add_features, _add_texts, _add_images):
+            add(parts, model)
+    head = Standalone(model.checkpoint)
+    parts.about["row_shape"] = list(head.row_shape)
+    return WholeModel(head, parts.text, parts.image, model.clusters, parts.about["multi_label"])
+
+
+def _text_model(parts: _Parts, model: Model) -> nn.Module:
+    tuned = StandaloneText(model.checkpoint)
+    own, trained = tuned.model, model.checkpoint.preprocessing
+    width = max(tuned.most_tokens - len(own.before) - len(own.after), 1)
+    windows = Windows(own.tokenizer, own.before, own.after, padding=0, width=width, most=1)
+    names = [each["name"] for each in trained["columns"] if each["role"] == "text"]
+    parts.about |= {"windows": windows.to_tree(), "text_columns": names, "row_shape": []}
+    parts.readers.append(JoinedTextReader)
+    parts.example = tuned.example()
+    return WholeTextModel(tuned, parts.about["multi_label"])
 
 
 def _add_features(parts: _Parts, model: Model) -> None:
@@ -128,17 +145,18 @@ def _add_images(parts: _Parts, model: Model) -> None:
         roles = model.raw_inputs.columns
         column = next((name for name, role in roles.items() if role == "image"), None)
         parts.about |= {"image_shape": shape, "image_column": column}
+        parts.about["interpolation"] = model.checkpoint.input_format.get("interpolation")
         parts.readers.append(ImageReader)
         pixels = np.random.default_rng(0).integers(256, size=(5, *shape), dtype=np.uint8)
         parts.example["images"] = torch.from_numpy(pixels)
 
 
-def _converted(whole: WholeModel, example: dict[str, Tensor]) -> onnx.ModelProto:
+def _converted(whole: nn.Module, example: dict[str, Tensor]) -> onnx.ModelProto:
     """It is checked against torch on one row, since the converter saw several."""
     remedy = "Serve the model with lnltk.load."
     if weight_bytes(whole) > MOST_BYTES:
         raise InputError(f"The model is over the 2 GB that an ONNX file holds. {remedy}")
-    windows = example["counts"].shape[1] if "counts" in example else 0
+    windows = example["counts"].shape[1] if "counts" in example else 1
     row = {
         name: each[:windows, :-1] if name in _AXES else each[:1] for name, each in example.items()
     }

@@ -22,7 +22,7 @@ from lnltk.experiments.cells import (
     settings_of,
 )
 from lnltk.experiments.plan import Cell, Plan, Request, Step, relative, slug
-from lnltk.experiments.schema import Split, explain, read_grid, unknown
+from lnltk.experiments.schema import Grid, Source, Split, explain, read_grid, unknown
 from lnltk.files import file_hash, require_file
 from lnltk.methods import find_method, import_method, is_built_in, known_methods
 from lnltk.models import check_architecture, factory_path
@@ -86,10 +86,12 @@ class Planner:
     def _split(self, cell: Cell) -> str:
         source, folder = self.grid.sources[cell.source], f"data/{slug(cell.source)}"
         with _at(f"sources.{cell.source}"):
-            split, options = _ingest_flags(self.grid.ingest | source.ingest)
+            split, options = _ingest_flags(_stated_flags(self.grid) | _stated_flags(source))
             path, inputs = self._source(cell.source, options)
+        label = source.label or cell.source
+        if "split_seed" in split:
+            self.notes[f"{label}: every seed has the split of seed {split['split_seed']}."] = None
         if rows := split.get("train_rows"):
-            label = source.label or cell.source
             self.notes[f"{label}: each seed trains on {rows:,} of its training rows."] = None
         seeded = split | {"seed": cell.seed}
         if split and is_table(path):
@@ -230,6 +232,10 @@ class Planner:
         return Path(os.path.normpath(self.folder / path))
 
 
+def _stated_flags(level: Grid | Source) -> dict[str, Any]:
+    return level.ingest | ({} if level.split_seed is None else {"split_seed": level.split_seed})
+
+
 def _ingest_flags(flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Those that draw rows, and those that say how to read the source."""
     for key in flags:
@@ -243,6 +249,8 @@ def _ingest_flags(flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, A
         raise InputError(f"ingest.{explain(error, Split)}") from error
     if split.val_fraction + split.test_fraction >= 1:
         raise InputError("the fractions leave no training rows. Lower them.")
+    if not split.val_fraction + split.test_fraction:
+        split = Split(train_rows=split.train_rows)  # the source brings its own split
     return split.model_dump(exclude_defaults=True), options
 
 

@@ -13,11 +13,20 @@ from lnltk.labels.metrics import is_score
 from lnltk.spreadsheets import spreadsheet_text
 
 ABSENCES = ("missing", "stale", "failed")
-_METRIC_LABELS = {"best_accuracy_oracle": "Best (oracle)", "last10_accuracy": "Last"}
+_METRIC_LABELS = {
+    "best_accuracy_oracle": "Best (oracle)",
+    "last10_accuracy": "Last",
+    "detection_auc": "Detection AUC",
+}
 _MEANINGS = {
     "best_accuracy_oracle": "Best is the highest test accuracy of any epoch: an oracle, since "
     "the test rows choose the epoch.",
     "last10_accuracy": "Last is the mean test accuracy of the last ten epochs.",
+    **dict.fromkeys(
+        ("detection_auc", "detection_f1"),
+        "Detection scores each method's last mask on its own question. ULAREF's looks for wrong "
+        "predictions, and the others' for wrong labels.",
+    ),
 }
 _VERDICT_SYMBOLS = {"worse": "●", "better": "○", "": ""}
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -165,7 +174,7 @@ def _legend(comparison: Comparison, markup: _Markup) -> str:
     spread = {"sd": "standard deviation", "se": "standard error"}[comparison.spread]
     names = ", ".join(metric_label(each) + " (%)" * is_score(each) for each in metrics)
     summary = f"mean ± {spread} over n={seeds} seeds" if seeds > 1 else "n=1 seed"
-    notes = [f"{names}: {summary}.", *(_MEANINGS[each] for each in metrics if each in _MEANINGS)]
+    notes = [f"{names}: {summary}.", *dict.fromkeys(filter(None, map(_MEANINGS.get, metrics)))]
     if any(entry.rank for entry in entries):
         notes.append(f"The highest mean is bold and the second {markup.second_name}.")
     if any(entry.scores and entry.absent for entry in entries):

@@ -58,12 +58,15 @@ class Split(Section):
     val_fraction: Fraction = 0
     test_fraction: Fraction = 0
     train_rows: Annotated[int, Field(ge=1)] | None = None
+    split_seed: Annotated[int, Field(ge=0)] | None = None
+    split_by: Literal["lnltk", "torch"] = "lnltk"
 
 
 class Source(Level):
     label: str | None = None
     path: str | None = None
     ingest: dict[str, Any] = {}
+    split_seed: Annotated[int, Field(ge=0)] | None = None
     noise: Words | None = None
 
 
@@ -128,6 +131,7 @@ class Grid(Level):
     seeds: Annotated[
         list[Annotated[int, Field(ge=0)]], Field(min_length=1), BeforeValidator(_seeds)
     ] = [0]
+    split_seed: Annotated[int, Field(ge=0)] | None = None
     ingest: dict[str, Any] = {}
     sources: Annotated[dict[str, Source], Field(min_length=1), BeforeValidator(_tables)]
     noise: Annotated[dict[str, Noise], Field(min_length=1)] = {AS_GIVEN: Noise(label="")}

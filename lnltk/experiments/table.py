@@ -12,7 +12,7 @@ from lnltk.experiments.schema import unknown
 from lnltk.experiments.search import CRITERIA, outcomes
 from lnltk.experiments.state import Progress, State
 from lnltk.files import PathLike, check_output, write_text
-from lnltk.labels.metrics import is_logged
+from lnltk.labels.metrics import is_reported_by_method
 from lnltk.public import public
 from lnltk.wording import flag
 
@@ -112,7 +112,7 @@ def compare(
         measured |= results
         for metric in wanted:
             known = results or logs.get(cell.row)
-            if known and metric not in known and is_logged(metric):
+            if known and metric not in known and is_reported_by_method(metric):
                 continue  # another method's own
             entry = entries.setdefault((cell.row, cell.column, metric), Entry())
             if metric not in results:

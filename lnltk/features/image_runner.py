@@ -1,6 +1,5 @@
 """Image encoders, each run in the fastest form that the machine supports."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 from lnltk.artifacts import Blobs, Tree
 from lnltk.artifacts.container import release
 from lnltk.artifacts.images import load_image
+from lnltk.cpus import usable_cpus
 from lnltk.features.devices import kind_of
 from lnltk.features.encoders import DEFAULT_IMAGE_ENCODER, ImageEncoder, usual_size
 from lnltk.features.runtime import cache as conversions
@@ -19,7 +19,7 @@ from lnltk.features.runtime.cache import Converted, Original
 from lnltk.features.runtime.sessions import joined
 
 _BATCH_PIXELS = {"onnx": 2**16, "cpu": 2**19, "cuda": 2**23, "mps": 2**22}
-_DECODERS = min(16, os.cpu_count() or 1)
+_DECODERS = min(16, usable_cpus())
 
 
 @dataclass(frozen=True)

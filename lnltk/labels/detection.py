@@ -1,7 +1,7 @@
 """Dividing rows into a reliable and an unreliable set."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -15,7 +15,9 @@ QUESTION_OF = {
     "margin": "prediction",
     "loss": "label",
     "posterior": "label",
+    "p_wrong": "label",  # from a user's own method
 }
+SCORES = ("entropy", "margin", "loss", "posterior")  # those that any checkpoint can be asked for
 TENSORS = ("scores", "probability", "reliable", "predictions")
 
 
@@ -30,6 +32,11 @@ class Detection:
     reliable: Tensor
     predictions: Tensor
     details: Details | None = None
+
+    @classmethod
+    def of_p_wrong(cls, p_wrong: Tensor, predictions: Tensor) -> Self:
+        scores = p_wrong[None]
+        return cls("p_wrong", ["main"], scores, 1 - scores, scores <= 0.5, predictions[None])
 
     def arrays(self) -> dict[str, Any]:
         """The fields of a mask artifact."""

@@ -27,6 +27,11 @@ def is_logged(key: str) -> bool:
     return not re.fullmatch(f"{_SCORES}|{_OTHERS}", key)
 
 
+def is_reported_by_method(key: str) -> bool:
+    """Whether only some methods have it in their history, from which `evaluate` takes it."""
+    return is_logged(key) or key in ("detection_f1", "detection_auc", "pseudo_label_accuracy")
+
+
 def label_accuracy(probs: np.ndarray, truth: np.ndarray) -> float:
     """How often the top class is true. A tie of n counts 1/n, and a row of zeros nothing."""
     rows = np.flatnonzero(truth >= 0)

@@ -46,6 +46,7 @@ class Method:
     kinds: ClassVar[frozenset[Kind]]
     settings_type: ClassVar[type[Settings]] = Settings
     state_version: ClassVar[int] = 1
+    optional_state: ClassVar[frozenset[str]] = frozenset()  # what older checkpoints lack
     predictors: ClassVar[tuple[str, ...]] = ("main",)
     # Which of "labels" and "mask" `train --from` may pass on, as `next_labels` and `next_mask`.
     accepted_artifacts: ClassVar[frozenset[str]] = frozenset()
@@ -90,6 +91,13 @@ class Method:
 
     def loss(self, batch: Batch) -> Tensor:
         return cross_entropy(self.current_labels()[batch.index], self.network()(batch.inputs))
+
+    def p_wrong(self) -> Tensor | None:
+        """(N,) the probability that each row's label is wrong, if the method estimates that.
+
+        Booleans will do. It is scored after each epoch, and is the mask that `detect` writes.
+        """
+        return None
 
     def start_from(self, labels: Tensor | None, mask: Detection | None) -> None:
         """Take up labels or a mask at the start of a new run."""
@@ -153,6 +161,9 @@ class Method:
         for optimiser in self.optimisers.values():
             scale_lr(optimiser, self.settings.lr_factor(epoch))
 
+    def end_epoch(self) -> None:
+        self._own_mask()
+
     def weights_changed(self) -> None:
         self._logits.clear()
 
@@ -165,8 +176,24 @@ class Method:
     # What the stages call. `epoch` is the one about to be trained.
 
     def detect(self, epoch: int, score: str | None = None) -> Detection:
+        if score is None and (own := self._own_mask()):
+            return own
         score = score or "loss"
         return self.divide(score, self.scores(score), lambda probability: 0.5)
+
+    @torch.no_grad()
+    def _own_mask(self) -> Detection | None:
+        if (p_wrong := self.p_wrong()) is None:
+            return None
+        p_wrong = torch.as_tensor(p_wrong, dtype=torch.float32, device=self.run.device)
+        if p_wrong.shape != (self.row_count,) or not ((p_wrong >= 0) & (p_wrong <= 1)).all():
+            raise InputError(
+                f"{self.name}'s p_wrong must give a value from 0 to 1 for each of the "
+                f"{self.row_count:,} training rows."
+            )
+        mask = Detection.of_p_wrong(p_wrong, self.mean_probs().argmax(dim=1))
+        self.run.observer.detection(mask)
+        return mask
 
     def estimate_posterior(self) -> Detection:
         """Judge the annotation from the features alone. No network has a part in it."""

@@ -5,7 +5,7 @@ import math
 from torch import nn
 
 from lnltk.errors import InputError
-from lnltk.hub_names import TIMM, is_hub_name, is_text_model
+from lnltk.hub_names import HF_HUB, TIMM, is_hub_name, is_text_model
 from lnltk.models.convolutional import cifar_resnet34, preact_resnet18, resnet32, small_cnn
 from lnltk.models.fastnet import FastNet
 from lnltk.models.network import Network
@@ -63,8 +63,6 @@ def _body(settings: Settings, shape: tuple[int, ...], pretrained: bool) -> tuple
     elif settings.arch in CONVOLUTIONAL:
         body, width = CONVOLUTIONAL[settings.arch](shape[2])
     elif is_text_model(settings.arch):
-        if not settings.pretrained:
-            raise InputError(f"{settings.arch} comes only with its pretrained weights.")
         body, width = text_backbone(settings.arch)
     else:
         from lnltk.models.timm_backbones import timm_backbone
@@ -74,15 +72,18 @@ def _body(settings: Settings, shape: tuple[int, ...], pretrained: bool) -> tuple
 
 
 def check_architecture(settings: Settings, is_images: bool) -> None:
+    if is_hub_name(settings.arch) and not settings.pretrained and TIMM not in settings.arch:
+        raise InputError(f"{settings.arch} comes only with its pretrained weights.")
     if is_text_model(settings.arch):
         return
     if is_timm(settings.arch):
         import timm
 
-        if not timm.is_model(settings.arch.removeprefix(TIMM)):
+        is_on_hub = is_hub_name(settings.arch) and settings.arch.startswith(HF_HUB)
+        if not is_on_hub and not timm.is_model(settings.arch.removeprefix(TIMM)):
             raise InputError(
                 f"Unknown architecture {settings.arch!r}. Choose from {', '.join(BUILT_IN)}, "
-                "a timm model's name, a text model's owner/name, or module:factory."
+                "a timm model's name, a pretrained model's owner/name, or module:factory."
             )
     elif settings.pretrained:
         raise InputError(

@@ -1,12 +1,16 @@
 """The classifier that every architecture is wrapped in."""
 
+import itertools
 from collections.abc import Callable
 from contextlib import nullcontext
+from types import FunctionType
 
 import torch
 from torch import Tensor, nn
 
 from lnltk.models.noise import Dropout
+
+_compiled = itertools.count()
 
 
 def _run_body(body: nn.Module, inputs: Tensor) -> Tensor:
@@ -19,7 +23,7 @@ def _has_no_spread(images: Tensor) -> Tensor:
 
 
 class Network(nn.Module):
-    """Only the body may run in bfloat16, so logits and losses are always float32."""
+    """Only the body may run in 16 bits, so logits and losses are always float32."""
 
     def __init__(self, body: nn.Module, width: int, class_count: int, dropout: float = 0) -> None:
         super().__init__()
@@ -27,19 +31,19 @@ class Network(nn.Module):
         self.dropout = Dropout(dropout)
         self.head: nn.Module = nn.Linear(width, class_count)
         self.width = width
-        self.autocasts = False
+        self.autocast: torch.dtype | None = None
         self.mirrors = False  # whether a prediction is the mean over an image and its mirror image
         self._normalises = any(isinstance(each, nn.BatchNorm2d) for each in body.modules())
         self._run: Callable[[nn.Module, Tensor], Tensor] = _run_body
 
     def compile_body(self) -> None:
         # Through a function, since older torch does not compile a bare `nn.Sequential` whole.
-        self._run = torch.compile(_run_body)
+        # torch keeps only a few graphs for each code object, and then stops compiling in silence.
+        code = _run_body.__code__.replace(co_name=f"_run_body_{next(_compiled)}")
+        self._run = torch.compile(FunctionType(code, globals()))
 
     def embed(self, inputs: Tensor) -> Tensor:
-        with (
-            torch.autocast(inputs.device.type, torch.bfloat16) if self.autocasts else nullcontext()
-        ):
+        with torch.autocast(inputs.device.type, self.autocast) if self.autocast else nullcontext():
             embedding = self._run(self.body, inputs).to(inputs.dtype)
         if self._normalises and self.training and embedding.requires_grad:
             # BatchNorm divides by the batch's spread. With none, each layer multiplies the gradient

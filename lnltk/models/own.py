@@ -29,6 +29,13 @@ def is_permitted(arch: str) -> bool:
     return arch in _typed
 
 
+def not_permitted(name: str) -> InputError:
+    return InputError(
+        f"The network is {name!r}, and lnltk fetches or opens no model because a file names it. If "
+        f"you trust it, name it with {flag('arch')}, exactly so."
+    )
+
+
 def permitted_factory(arch: str) -> str | None:
     """As `module:factory`; None for a name that no package has installed."""
     installed = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}

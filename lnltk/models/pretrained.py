@@ -23,6 +23,11 @@ class PretrainedBody(nn.Module):
     def __init__(self, network: nn.Module, width: int, settings: Settings) -> None:
         super().__init__()
         self.network = network.eval()
+        self.batch_norms = [
+            each
+            for each in network.modules()
+            if settings.batch_statistics and isinstance(each, nn.BatchNorm2d)
+        ]
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(()))
         trainable = [each for each in network.parameters() if each.requires_grad]
@@ -34,6 +39,8 @@ class PretrainedBody(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         # A few small batches would only spoil BatchNorm's statistics, and dropout is slow on a CPU.
+        for layer in self.batch_norms:
+            layer.train(mode)
         return self
 
     def forward(self, inputs: Tensor) -> Tensor:

@@ -15,15 +15,16 @@ from torch import Tensor, nn
 
 from lnltk.errors import InputError
 from lnltk.hub_names import expected_prefix
-from lnltk.models.own import is_permitted
+from lnltk.models.own import is_permitted, not_permitted
 from lnltk.quiet import quiet_libraries
-from lnltk.wording import flag
 
 _TRIAL = "Is this shop open?"
 
 
 class TextBody(nn.Module):
     """(B, T, D + 1) to (B, E). Each token's vector ends in 1, and padding is all zeros."""
+
+    trims = True
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -38,7 +39,8 @@ class TextBody(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         mask = tokens[..., -1] != 0
-        length = int(mask.any(0).cumsum(0).argmax()) + 1  # up to the last token of any row
+        # Up to the last token of any row. An exported program must take every length.
+        length = int(mask.any(0).cumsum(0).argmax()) + 1 if self.trims else None
         vectors, mask = tokens[:, :length, :-1], mask[:, :length].long()
         states = self.transformer(inputs_embeds=vectors, attention_mask=mask).last_hidden_state
         features = {"token_embeddings": states.float(), "attention_mask": mask}
@@ -72,18 +74,18 @@ def text_model(name: str) -> TextModel:
     """A name that only a file gives must be in the cache, and is never fetched or opened."""
     folder = os.stat(name) if os.path.exists(name) else None  # noqa: PTH110, PTH116 (long names)
     if folder and not is_permitted(name):
-        raise _not_permitted(name)
+        raise not_permitted(name)
     try:
         return _load(name, is_permitted(name), folder and (folder.st_ino, folder.st_mtime_ns))
     except InputError:
         raise
     except Exception as error:  # the hub's client and the models raise kinds that share no base
         if not is_permitted(name):
-            raise _not_permitted(name) from error
+            raise not_permitted(name) from error
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise InputError(
             f"{name} could not be loaded as a text model to fine-tune ({reason}). Check the name "
-            "and the connection. An image model's name starts with timm/."
+            "and the connection. An image model's name starts with timm/ or hf-hub:."
         ) from error
 
 
@@ -110,10 +112,3 @@ def _load(name: str, may_fetch: bool, _version: object) -> TextModel:
         width = body(nn.functional.pad(vectors, (0, 1), value=1)).shape[1]
     before, after = marked.ids[: own[0]] + opening, marked.ids[own[-1] + 1 :]
     return TextModel(body, width, tokenizer, before, after, model.max_seq_length)
-
-
-def _not_permitted(name: str) -> InputError:
-    return InputError(
-        f"The network is {name!r}, and lnltk fetches or opens no model because a file names it. If "
-        f"you trust it, name it with {flag('arch')}, exactly so."
-    )

@@ -1,7 +1,6 @@
 """Image files, checked and stored so that a plain `Image.open(...).convert("RGB")` shows them."""
 
 import io
-import os
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ from PIL import ExifTags, Image, ImageOps, ImageStat
 
 from lnltk import limits
 from lnltk.artifacts import Blobs
+from lnltk.cpus import usable_cpus
 from lnltk.files import add_source_files
 from lnltk.progress import progress_bar
 from lnltk.sources.findings import counted
@@ -24,7 +24,7 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "JPEG2000", "AVI
 _PLAIN_MODES = ("1", "L", "P", "RGB", "CMYK", "YCbCr")
 _HUGE_BYTES, _HUGE_PIXELS = 2**20, 2**21
 _SHRUNK_SIDE = 640  # the shorter one; common encoders take 518 at most
-_WORKERS = min(8, os.cpu_count() or 1)
+_WORKERS = min(8, usable_cpus())
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from lnltk.artifacts import UNKNOWN, Dataset, Kind, Split
 from lnltk.errors import InputError
 from lnltk.progress import log
 from lnltk.seeds import generator
+from lnltk.wording import flag
 
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), Split.TRAIN),
@@ -73,6 +74,25 @@ def draw_splits(
             splits[np.isin(dataset.groups, dataset.groups[moved]) & is_open] = split
     if not (splits[labelled] == Split.TRAIN).any():
         raise InputError(f"{dataset.name}: the fractions leave no training rows. Lower them.")
+    return splits
+
+
+def torch_splits(
+    dataset: Dataset, val_fraction: float, test_fraction: float, seed: int
+) -> np.ndarray:
+    """The split that much published code draws, with torch's `random_split`."""
+    import torch
+
+    rows, splits = dataset.train_rows, dataset.splits.copy()
+    if dataset.groups is not None:
+        raise InputError(
+            f"{dataset.name} has groups, which {flag('split_by', 'torch')} would divide. Leave one "
+            "of the two out."
+        )
+    val, test = (int(each * len(rows) + 1e-9) for each in (val_fraction, test_fraction))
+    order = rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(seed)).numpy()]
+    splits[order[len(rows) - val - test :]] = Split.VAL
+    splits[order[len(rows) - test :]] = Split.TEST
     return splits
 
 

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from lnltk.artifacts import Checkpoint, Dataset, Mask, Provenance
+from lnltk.artifacts.derived import known_labels
 from lnltk.artifacts.details import PosteriorDetails
 from lnltk.errors import InputError
 from lnltk.files import PathLike, check_output
-from lnltk.labels.detection import QUESTION_OF
+from lnltk.labels.detection import SCORES
 from lnltk.methods.posterior import PosteriorSettings
 from lnltk.methods.posterior_mask import judge, needs_embedding
 from lnltk.progress import log
@@ -80,8 +81,8 @@ def detect(
     """
     check_output(out, model)
     permit_code(arch, method)
-    if score is not None and score not in QUESTION_OF:
-        raise InputError(f"Unknown {flag('score', score)}. Choose from {', '.join(QUESTION_OF)}.")
+    if score is not None and score not in SCORES:
+        raise InputError(f"Unknown {flag('score', score)}. Choose from {', '.join(SCORES)}.")
     if model is None and score != "posterior":
         raise InputError(
             f"Give {flag('model')}, a checkpoint from {command('warmup')} or {command('train')}, "
@@ -102,7 +103,8 @@ def detect(
         else:
             detection = learner.detect(session.epoch + 1, score)
         diagnostics = learner.run.observer.take()
-        mask = Mask(**session.header("detect"), **detection.arrays(), diagnostics=diagnostics)
+        header = session.header("detect") | known_labels(dataset)
+        mask = Mask(**header, **detection.arrays(), diagnostics=diagnostics)
     mask.save(out)
     if isinstance(mask.details, PosteriorDetails):
         if not mask.details.trustworthy:
@@ -130,5 +132,6 @@ def posterior_mask(dataset: Dataset, estimator: Any, seed: int, device: str) -> 
         epoch=0,
         provenance=Provenance("detect", settings, seed, {"dataset": dataset.content_hash}),
         **detection.arrays(),
+        **known_labels(dataset),
         diagnostics=detection_entries(detection, annotation, dataset.train_truth),
     )

@@ -156,7 +156,7 @@ def _checkpoint_metrics(checkpoint: Checkpoint, dataset: Dataset, device: str) -
     if (truth := dataset.train_truth) is not None and not checkpoint.is_enhanced:
         results["label_accuracy"] = metrics.label_accuracy(checkpoint.state["labels"], truth)
     for row in checkpoint.history[: (checkpoint.selected or {}).get("epoch")]:
-        logged = filter(metrics.is_logged, row)
+        logged = filter(metrics.is_reported_by_method, row)
         results |= {key: row[key] for key in logged if isinstance(row[key], int | float)}
     if checkpoint.selected:
         results["selected_epoch"] = checkpoint.selected["epoch"]

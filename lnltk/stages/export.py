@@ -10,11 +10,11 @@ from lnltk.artifacts import Artifact, Checkpoint, Labels, Mask
 from lnltk.artifacts.details import PosteriorDetails
 from lnltk.errors import InputError
 from lnltk.files import PathLike, check_output, replacing, write_text
+from lnltk.labels.tag_sets import joined_tags
 from lnltk.labels.tasks import MultiLabel
 from lnltk.public import public
 from lnltk.spreadsheets import spreadsheet_text
 from lnltk.stages.own_code import permit_code
-from lnltk.wording import command, flag
 
 _TABLES = (".csv", ".parquet")
 _WEIGHTS = (".pt2", ".pt", ".pth", ".safetensors", ".onnx")
@@ -57,7 +57,7 @@ def export(
     --------
     >>> import lnltk
     >>> lnltk.export("mask.h5", "mask.csv")["columns"]
-    ['id', 'reliable', 'probability', 'score', 'prediction']
+    ['id', 'reliable', 'probability', 'score', 'prediction', 'given_label', 'true_label']
     """
     check_output(out, artifact)
     permit_code(arch)
@@ -67,11 +67,6 @@ def export(
     suffixes = _WEIGHTS if isinstance(stored, Checkpoint) else _TABLES
     if suffix not in suffixes:
         raise InputError(f"{out}: a {stored.kind} artifact exports to {', '.join(suffixes)}.")
-    if isinstance(stored, Checkpoint) and "text_model" in stored.input_format:
-        raise InputError(
-            f"{artifact} was trained with a text model as its {flag('arch')}, and cannot be "
-            f"exported. The model of {command('audit', fine_tune=True)} can."
-        )
     if isinstance(stored, Checkpoint) and suffix == ".onnx":
         from lnltk.deploy.model import Model
         from lnltk.deploy.onnx_export import export_onnx
@@ -84,6 +79,7 @@ def export(
         *sides, width = stored.input_format["shape"]
         return {"classes": list(stored.classes), "row_shape": [width, *sides]}
     columns = _mask_columns(stored) if isinstance(stored, Mask) else _label_columns(stored)
+    columns |= _known_labels(stored)
     _write_table({"id": stored.ids} | columns, out)
     return {"rows": len(stored.ids), "columns": ["id", *columns]}
 
@@ -103,6 +99,18 @@ def _write_table(columns: dict[str, np.ndarray], out: PathLike) -> None:
 
     rows = zip(*map(text, columns.values()), strict=True)
     write_text(out, spreadsheet_text([list(columns), *rows]))
+
+
+def _known_labels(stored: Mask | Labels) -> dict[str, np.ndarray]:
+    """Several classes are joined as `a|b`. A row with no known class has an empty cell."""
+    if stored.given is None:  # an older file
+        return {}
+    given = np.zeros((len(stored.ids), len(stored.classes)), bool)
+    given[stored.given[0], stored.given[1]] = True
+    columns = {"given_label": joined_tags(given, stored.classes).astype(str)}
+    if (truth := stored.true_labels) is not None:
+        columns["true_label"] = np.array([*stored.classes, ""])[np.where(truth < 0, -1, truth)]
+    return columns
 
 
 def _mask_columns(mask: Mask) -> dict[str, np.ndarray]:
@@ -137,8 +145,10 @@ def _write_weights(checkpoint: Checkpoint, path: Path, suffix: str) -> None:
     from safetensors.torch import save
 
     from lnltk.training.standalone import Standalone
+    from lnltk.training.standalone_text import StandaloneText
 
-    model = Standalone(checkpoint)
+    is_text = "text_model" in checkpoint.input_format
+    model = StandaloneText(checkpoint) if is_text else Standalone(checkpoint)
     classes = json.dumps(checkpoint.classes)
     weights = {name: value.contiguous() for name, value in model.state_dict().items()}
     with path.open("wb") as file:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,7 @@ from lnltk.sources.evidence import with_groups, with_probs
 from lnltk.sources.keywords import SourceKeywords
 from lnltk.sources.kinds import is_table
 from lnltk.sources.registry import read_inputs
-from lnltk.sources.splits import draw_splits
+from lnltk.sources.splits import draw_splits, torch_splits
 from lnltk.stages.inspect import describe_dataset
 from lnltk.wording import command, flag
 
@@ -53,6 +53,8 @@ def ingest(
     link: bool = False,
     groups: ArrayLike | None = None,
     seed: int = 0,
+    split_seed: int | None = None,
+    split_by: Literal["lnltk", "torch"] = "lnltk",
     **options: Unpack[SourceKeywords],
 ) -> dict[str, Any]:
     """Read a source, and write it as the dataset artifact that the other stages take.
@@ -78,6 +80,11 @@ def ingest(
         fold. To name a column instead, use `group`.
     seed : int, default 0
         Seeds every random draw.
+    split_seed : int, optional
+        Seeds the split in place of `seed`, so that runs with different seeds can share one split.
+    split_by : {"lnltk", "torch"}, default "lnltk"
+        With "torch", the split is that of torch's ``random_split`` under the same seed, into
+        training, validation and test rows in that order, with the last two sizes rounded down.
     **options
         How to read the source, such as ``label="variety"`` or ``id="sku"``. `SourceKeywords` has
         them all.
@@ -97,7 +104,8 @@ def ingest(
     """
     stated = SourceOptions(**options)
     check_output(out, source, *stated.files)
-    dataset = read_dataset(source, stated, val_fraction, test_fraction, seed, groups)
+    how = source, stated, val_fraction, test_fraction, seed, groups
+    dataset = read_dataset(*how, split_seed=split_seed, split_by=split_by)
     check_writable(out, *dataset.linked_files)
     if train_rows is not None:
         dataset = _subset(dataset, train_rows, seed)
@@ -144,6 +152,8 @@ def read_dataset(
     seed: int = 0,
     groups: Any = None,
     *,
+    split_seed: int | None = None,
+    split_by: str = "lnltk",
     like: Tree | None = None,
     earlier_splits: Callable[[Dataset], np.ndarray] | None = None,
 ) -> Dataset:
@@ -157,14 +167,27 @@ def read_dataset(
             f"{flag('val_fraction')} and {flag('test_fraction')} must be 0 or more, and sum to "
             "under 1."
         )
+    if split_by not in ("lnltk", "torch"):
+        raise InputError(f"{flag('split_by', split_by)}: give lnltk or torch.")
+    if split_seed is not None and not 0 <= split_seed < 2**63:
+        raise InputError(f"{flag('split_seed', split_seed)}: give a whole number from 0 up.")
+    how = {"split_seed": split_seed, "split_by": None if split_by == "lnltk" else split_by}
+    how = {key: value for key, value in how.items() if value is not None}
+    if how and not val_fraction + test_fraction:
+        raise InputError(
+            f"{flag(next(iter(how)))} has no split to draw. Add {flag('test_fraction')} or "
+            f"{flag('val_fraction')}."
+        )
+    fractions = val_fraction, test_fraction, seed if split_seed is None else split_seed
 
     def complete(dataset: Dataset) -> Dataset:
         _check(dataset)
         dataset = dataset if groups is None else with_groups(dataset, groups)
         dataset = dataset if options.probs is None else with_probs(dataset, options)
         earlier = earlier_splits(dataset) if earlier_splits else None
-        splits = draw_splits(dataset, val_fraction, test_fraction, seed, earlier)
-        return replace(dataset, splits=splits)
+        if split_by == "torch":
+            return replace(dataset, splits=torch_splits(dataset, *fractions))
+        return replace(dataset, splits=draw_splits(dataset, *fractions, earlier))
 
     if isinstance(source, Dataset) or is_artifact(source):
         options.allow_only("a dataset")
@@ -174,7 +197,7 @@ def read_dataset(
     else:
         dataset = read_source(source, options, complete, like)
         source_hash = dataset.content_hash
-    settings = options.settings()
+    settings = options.settings() | how
     settings |= {"val_fraction": float(val_fraction), "test_fraction": float(test_fraction)}
     provenance = Provenance("ingest", settings, seed, {"source": source_hash})
     return replace(dataset, provenance=provenance)

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from lnltk.artifacts import Checkpoint, Labels, Mask
-from lnltk.artifacts.derived import require_made_from
+from lnltk.artifacts.derived import known_labels, require_made_from
 from lnltk.errors import InputError
 from lnltk.files import PathLike, check_output
 from lnltk.models import Network
@@ -86,7 +86,7 @@ def refine(
         log.info(f"Epoch {epoch} is part of the warm-up, so the labels are unchanged.")
     learner.run.observer.labels(probs)
     diagnostics = learner.run.observer.take()
-    header = session.header("refine", debias=debias)
+    header = session.header("refine", debias=debias) | known_labels(session.dataset)
     Labels(**header, probs=probs.cpu().numpy(), diagnostics=diagnostics).save(out)
 
     agrees = session.dataset.train_annotation.agrees(probs.argmax(dim=1).cpu().numpy())

@@ -17,7 +17,9 @@ from lnltk.signals import holding_signals
 from lnltk.stages.session import Session
 
 # Epochs so short that saving each would take over a twentieth of the time are saved in groups.
+# The same goes for copying the state from the device.
 _WORK_PER_SAVE = 20
+_NEGLIGIBLE_SECONDS = 0.01
 _KEY_LENGTH = 16
 
 
@@ -45,7 +47,7 @@ def train_resumably(session: Session, stage: str, until: int, out: PathLike) -> 
     keeper = _Keeper(session, stage, until, path)
     try:
         session.train(until, keeper.after_epoch)
-        session.checkpoint(stage).save(out)
+        keeper.copy().save(out)
     except BaseException:
         with suppress(InputError, RunError):
             keeper.save()
@@ -58,18 +60,27 @@ def train_resumably(session: Session, stage: str, until: int, out: PathLike) -> 
 
 
 class _Keeper:
-    """Holds a copy of the last finished epoch, so that a stop need not wait for the next."""
+    """Holds a copy of a recent epoch, so that a stop need not wait for the next."""
 
     def __init__(self, session: Session, stage: str, until: int, path: Path) -> None:
         self._session, self._stage, self._until, self._path = session, stage, until, path
         self._unsaved: Checkpoint | None = None
-        self._next_save = 0.0
+        self._next_copy = self._next_save = 0.0
         self.saved_epoch = 0
 
     def after_epoch(self) -> None:
-        self._unsaved = self._session.checkpoint(self._stage)
-        if time.monotonic() >= self._next_save and self._session.epoch < self._until:
+        start = time.monotonic()
+        if start < self._next_copy or self._session.epoch == self._until:
+            return
+        self.copy()
+        if (seconds := time.monotonic() - start) > _NEGLIGIBLE_SECONDS:
+            self._next_copy = start + _WORK_PER_SAVE * seconds
+        if start >= self._next_save:
             self.save()
+
+    def copy(self) -> Checkpoint:
+        self._unsaved = self._session.checkpoint(self._stage)
+        return self._unsaved
 
     def save(self) -> None:
         if self._unsaved is None:

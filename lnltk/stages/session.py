@@ -15,6 +15,7 @@ from lnltk.deploy.off_topic import stored_clusters
 from lnltk.errors import InputError
 from lnltk.features.redaction import redacted
 from lnltk.files import PathLike
+from lnltk.hub_names import full_name
 from lnltk.labels.detection import TENSORS, Detection
 from lnltk.labels.metrics import SELECTION_METRICS
 from lnltk.methods import find_method, is_built_in, method_of
@@ -118,6 +119,8 @@ class Session:
             )
         settings = method_type.settings_type.checked(made.settings | dict(changes or {}))
         stored = method_type.settings_type.checked(made.settings)
+        if len({full_name(each.arch, only_images=True) for each in (settings, stored)}) == 1:
+            settings = settings.model_copy(update={"arch": stored.arch})
         for key in _FIXED_BY_WEIGHTS:
             if (fixed := getattr(stored, key)) != getattr(settings, key):
                 raise InputError(f"{key} is fixed at {fixed} by {checkpoint.name}.")
@@ -138,7 +141,11 @@ class Session:
                 load_weights(network, checkpoint.networks[name])
             for name, optimiser in method.optimisers.items():
                 restore_optimiser(optimiser, checkpoint.optimisers[name])
-            method.state = {key: self.tensor(checkpoint.state[key]) for key in method.state}
+            absent = method.optional_state - checkpoint.state.keys()
+            method.state = {
+                key: initial if key in absent else self.tensor(checkpoint.state[key])
+                for key, initial in method.state.items()
+            }
         method.weights_changed()
         # A guide for an earlier epoch is spent, and so is what it brought for the history.
         method.next_labels = method.next_mask = None
@@ -274,6 +281,7 @@ def data_profile(dataset: Dataset) -> DataProfile:
         columns=0 if dataset.features is None else dataset.features.shape[1],
         has_candidates=Kind.CANDIDATES in dataset.train_annotation.present_kinds(),
         has_tags=dataset.annotation.is_tags,
+        has_texts=bool(dataset.texts),
     )
 
 

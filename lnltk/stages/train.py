@@ -44,8 +44,8 @@ def warmup(
     method : str, default "ularef"
         A built-in method's name, or "module:Class".
     arch : str, optional
-        The network: "linear", "mlp", "cnn", "fastnet", a ResNet or timm name, or "module:factory".
-        By default it is chosen for the data.
+        The network: "linear", "mlp", "cnn", "fastnet", a ResNet or timm name, "module:factory",
+        or a pretrained model's hub name. By default it is chosen for the data.
     until : int, optional
         How many epochs to train. By default, the method's own warm-up.
     recipe : str or path, optional
@@ -124,8 +124,8 @@ def train(
     mask : path, optional
         A mask from `detect`, which says which rows are reliable.
     arch : str, optional
-        The network: "linear", "mlp", "cnn", "fastnet", a ResNet or timm name, or "module:factory".
-        By default it is chosen for the data.
+        The network: "linear", "mlp", "cnn", "fastnet", a ResNet or timm name, "module:factory",
+        or a pretrained model's hub name. By default it is chosen for the data.
     until : int, optional
         Stop once this many epochs are done. By default, at the end of the schedule.
     recipe : str or path, optional

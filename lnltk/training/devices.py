@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from lnltk.cpus import usable_cpus
 from lnltk.errors import InputError
 from lnltk.models import Network, factory_path
 from lnltk.models.own import OwnBody
@@ -25,6 +26,8 @@ class _UnsupportedError(InputError):
 
 
 def choose_device(name: str = "auto") -> torch.device:
+    if "OMP_NUM_THREADS" not in os.environ and torch.get_num_threads() > usable_cpus():
+        torch.set_num_threads(usable_cpus())
     if name == "auto":
         try:
             return choose_device("cuda" if torch.cuda.is_available() else "cpu")
@@ -82,21 +85,29 @@ def arithmetic(settings: Settings, device: torch.device) -> dict[str, str | bool
     is_deep = settings.arch not in ("linear", "mlp") and not factory_path(settings.arch)
     precision: str = settings.precision
     if precision == "auto":
-        precision = (
-            "bfloat16" if settings.arch != "linear" and has_fast_bfloat16(device) else "float32"
-        )
+        precision = _quickest_precision(settings.arch, is_deep, device)
     by_default = settings.compile == "auto" and is_deep and device.type == "cuda"
     by_default = by_default and can_compile_for_cuda()
     compiled = by_default or settings.compile == "always"
     return {"device": device.type, "precision": precision, "compiled": compiled}
 
 
+def _quickest_precision(arch: str, is_deep: bool, device: torch.device) -> str:
+    if arch != "linear" and has_fast_bfloat16(device):
+        return "bfloat16"
+    # Volta and Turing have tensor cores for float16 alone. Its range is too short to impose on a
+    # user's own network, or on T5, which overflows it.
+    has_tensor_cores = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 0)
+    return "float16" if has_tensor_cores and is_deep and "t5" not in arch.lower() else "float32"
+
+
 def place(network: Network, settings: Settings, device: torch.device) -> Network:
     chosen = arithmetic(settings, device)
     layout = torch.preserve_format if isinstance(network.body, OwnBody) else torch.channels_last
     network.to(device, memory_format=layout)  # type: ignore[call-overload]
-    network.autocasts = chosen["precision"] == "bfloat16"
-    if network.autocasts and device.type == "cpu":
+    if chosen["precision"] != "float32":
+        network.autocast = getattr(torch, str(chosen["precision"]))
+    if network.autocast and device.type == "cpu":
         for layer in network.modules():
             if isinstance(layer, nn.Conv2d) and max(layer.stride) > 1:
                 layer.register_forward_hook(_redo_tiny_maps_in_float32)

@@ -26,6 +26,7 @@ class InputFormat:
     mean: np.ndarray  # (D,), or (C,) on the scale of 0 to 255
     deviation: np.ndarray  # the standard deviation, under the name that checkpoints store
     text_model: str | None = None  # whose tokens the network takes, (T,) of them at most
+    interpolation: str | None = None  # for resizing images; bicubic if not set
 
     @property
     def is_images(self) -> bool:
@@ -50,7 +51,9 @@ class InputFormat:
             mean, deviation = (
                 255 * np.array(each, np.float32) for each in (config.mean, config.std)
             )
-            return cls((*shape[:2], 3), (*loaded_shape[:2], 3), mean, deviation)
+            is_own = is_hub_name(settings.arch) and not settings.resize_to
+            shapes = (*shape[:2], 3), (*loaded_shape[:2], 3)
+            return cls(*shapes, mean, deviation, None, config.interpolation if is_own else None)
         sample = dataset.train_rows[:: -(-len(dataset.train_rows) // _SAMPLED_IMAGES)]
         small = (*(min(side, 2 * _SMALL_IMAGE) for side in shape[:2]), shape[2])
         pixels = np.stack([load_image(dataset.images, row, small) for row in sample])
@@ -60,7 +63,8 @@ class InputFormat:
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
         shapes = tuple(tree["shape"]), tuple(tree["loaded_shape"])
-        return cls(*shapes, tree["mean"], tree["deviation"], tree.get("text_model"))
+        optional = tree.get("text_model"), tree.get("interpolation")
+        return cls(*shapes, tree["mean"], tree["deviation"], *optional)
 
     def to_tree(self) -> Tree:
         return {key: value for key, value in vars(self).items() if value is not None}

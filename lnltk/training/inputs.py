@@ -1,7 +1,6 @@
 """Some of a dataset's rows, kept on the device if they fit and streamed from disk if not."""
 
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -13,13 +12,14 @@ from torch import Tensor
 from lnltk.artifacts import Blobs, Dataset
 from lnltk.artifacts.container import release
 from lnltk.artifacts.images import load_image
+from lnltk.cpus import usable_cpus
 from lnltk.training.devices import send
 from lnltk.training.input_format import InputFormat
 from lnltk.training.world import World
 
 RESIDENT_HOST_BYTES = 2**29
 _IMAGE_ROWS = 128  # the fewest that keep a GPU busy, and the most that suit a CPU's cache
-_WORKERS = min(16, os.cpu_count() or 1)
+_WORKERS = min(16, usable_cpus())
 
 
 class Inputs:
@@ -101,7 +101,11 @@ class Inputs:
 
     def _room(self) -> int:
         if self.device.type == "cuda":
-            return torch.cuda.get_device_properties(self.device).total_memory // 4
+            # Another job may share the GPU. What torch has cached and is not using is free too.
+            cached = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(
+                self.device
+            )
+            return (torch.cuda.mem_get_info(self.device)[0] + cached) // 4
         return RESIDENT_HOST_BYTES
 
     @cached_property
@@ -140,4 +144,5 @@ class Inputs:
         stored, shape = self._stored, self.format.loaded_shape
         if isinstance(stored, np.ndarray) and stored.shape[1:] == shape:
             return stored[rows]
-        return np.stack([load_image(stored, row, shape) for row in rows])
+        interpolation = self.format.interpolation
+        return np.stack([load_image(stored, row, shape, interpolation) for row in rows])

@@ -1,13 +1,11 @@
 """The one training loop. Methods describe phases; the loop takes the steps."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
 from torch.optim import Optimizer
 
 from lnltk.errors import DivergedError
@@ -36,6 +34,7 @@ class Learner(Protocol):
 
     def begin_epoch(self, epoch: int) -> None: ...
     def phases(self, epoch: int) -> Iterator[Phase]: ...
+    def end_epoch(self) -> None: ...
     def weights_changed(self) -> None: ...
     def current_labels(self) -> Tensor: ...
     def predict(self, inputs: Tensor) -> Tensor: ...
@@ -49,6 +48,7 @@ def train_epoch(learner: Learner, epoch: int) -> dict[str, Any]:
         for phase in learner.phases(epoch):
             losses.append(optimise(phase, run, epoch))
             learner.weights_changed()
+        learner.end_epoch()
     run.observer.labels(learner.current_labels())
     run.observer.held_out(learner.predict)
     return {"epoch": epoch, "loss": sum(losses) / len(losses)} | run.observer.take()
@@ -56,13 +56,7 @@ def train_epoch(learner: Learner, epoch: int) -> dict[str, Any]:
 
 def optimise(phase: Phase, run: Run, epoch: int) -> float:
     """Take the phase's steps and return their mean loss. Only the end waits for the device."""
-    objective: nn.Module = _Objective(phase)
-    if run.world.size > 1:
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            # torch 2.11 lacks the argument that replaces `broadcast_buffers`.
-            objective = DistributedDataParallel(
-                objective, broadcast_buffers=False, find_unused_parameters=True
-            )
+    objective, scaler = run.stepping.objective(phase.networks), run.stepping.scaler
     losses = torch.empty(len(phase.batches[0]), device=run.device)
     parameters = list(objective.parameters())
     settings, groups = run.settings, [g for each in phase.optimisers for g in each.param_groups]
@@ -72,13 +66,18 @@ def optimise(phase: Phase, run: Run, epoch: int) -> float:
         for step, batches in enumerate(zip(*phase.batches, strict=True)):
             # As a closure, the batches reach the loss without DistributedDataParallel copying them.
             loss = objective(lambda batches=batches: phase.loss(*batches))
-            loss.backward()
+            scaler.scale(loss).backward()
+            optimisers = _with_gradients(phase) if scaler.is_enabled() else phase.optimisers
             if settings.clip_norm:
+                for optimiser in optimisers:
+                    scaler.unscale_(optimiser)
                 nn.utils.clip_grad_norm_(parameters, settings.clip_norm)
             if settings.lr_warmup:
                 _set_rates(groups, rates, settings.step_factor(epoch, step, len(losses)))
-            for optimiser in phase.optimisers:
-                optimiser.step()
+            for optimiser in optimisers:
+                scaler.step(optimiser)
+            if optimisers:
+                scaler.update()
             for parameter in parameters:
                 parameter.grad = None
             losses[step] = loss.detach()
@@ -100,15 +99,13 @@ def _set_rates(groups: list[dict[str, Any]], rates: list[float], factor: float) 
         group["lr"] = rate * factor
 
 
-class _Objective(nn.Module):
-    """A whole loss as one forward pass, however many networks and views it involves."""
-
-    def __init__(self, phase: Phase) -> None:
-        super().__init__()
-        self.networks = nn.ModuleList(phase.networks)
-
-    def forward(self, loss: Callable[[], Tensor]) -> Tensor:
-        return loss()
+def _with_gradients(phase: Phase) -> list[Optimizer]:
+    """The scaler refuses an optimiser whose network had no part in the loss."""
+    return [
+        optimiser
+        for optimiser in phase.optimisers
+        if any(each.grad is not None for own in optimiser.param_groups for each in own["params"])
+    ]
 
 
 def _require_finite(losses: Tensor, networks: nn.Module, where: str) -> None:

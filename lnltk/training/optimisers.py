@@ -24,8 +24,10 @@ def build_optimiser(
     if settings.optimiser == "sgd":
         options.setdefault("momentum", settings.momentum)
         optimiser = _eager(optim.SGD)(groups, **options, fused=True)
+        optimiser.register_step_pre_hook(_start_momentum)
     elif settings.optimiser == "muon":
-        dtype = getattr(torch, str(arithmetic(settings, parameters[0].device)["precision"]))
+        precision = arithmetic(settings, parameters[0].device)["precision"]
+        dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
         options.setdefault("momentum", settings.momentum)
         optimiser = Muon(groups, **options, dtype=dtype)
     elif settings.optimiser == "radam":
@@ -43,6 +45,14 @@ def _eager(kind: type[optim.Optimizer]) -> Any:
     methods = {name: inspect.unwrap(getattr(kind, name)) for name in guarded}
     step = torch.no_grad()(inspect.unwrap(kind.step))
     return type(kind.__name__, (kind,), methods | {"step": step})
+
+
+def _start_momentum(optimiser: optim.Optimizer, *_: Any) -> None:
+    """Fused SGD starts every momentum or none, which fails once a layer is unfrozen in mid-run."""
+    for group in optimiser.param_groups:
+        for each in group["params"] if group["momentum"] else ():
+            if each.grad is not None and each not in optimiser.state:
+                optimiser.state[each]["momentum_buffer"] = torch.zeros_like(each)
 
 
 def _groups(parameters: list[Tensor], lr: float) -> Any:

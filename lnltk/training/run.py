@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -21,10 +21,11 @@ from lnltk.settings import Settings
 from lnltk.similarity.duplicates.finding import inputs_with_duplicates
 from lnltk.training.augment import View
 from lnltk.training.batches import Batches, balancing_weights, shuffled, weighted
-from lnltk.training.devices import place, seeded
+from lnltk.training.devices import arithmetic, place, seeded
 from lnltk.training.input_format import InputFormat
 from lnltk.training.inputs import Inputs
 from lnltk.training.observer import Observer
+from lnltk.training.stepping import Stepping
 from lnltk.training.text_inputs import open_inputs
 from lnltk.training.world import World
 
@@ -67,6 +68,11 @@ class Run:
     def device(self) -> torch.device:
         return self.world.device
 
+    @cached_property
+    def stepping(self) -> Stepping:
+        precision = arithmetic(self.settings, self.device)["precision"]
+        return Stepping(self.world, is_float16=precision == "float16")
+
     def seeded(self, stage: str, epoch: int) -> AbstractContextManager[None]:
         return seeded(self.device, self.seed, stage, epoch, self.world.rank)
 
@@ -91,6 +97,10 @@ class Run:
         rows, is_tags = self.draw(labelled, count), self.annotation.is_tags
         targets = torch.from_numpy(self.annotation.take(rows.numpy()).matrix())
         targets = targets if is_tags else normalise(targets)
+        if self.settings.batch_statistics:
+            # The probe must see the features that training will.
+            self.inputs.map(network.train().embed, rows[: len(rows) // 2 * 2], 32)
+            self.world.average_buffers(network)
         Probe.fit(self.inputs.map(network.eval().embed, rows), targets, is_tags).start(network)
 
     def draw(self, rows: Tensor, count: int) -> Tensor:

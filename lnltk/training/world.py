@@ -11,6 +11,8 @@ from typing import Self, TypeVar
 import torch
 from torch import Tensor, distributed, nn
 
+from lnltk.signals import stop_with_launcher
+
 Value = TypeVar("Value")
 
 _IS_ALONE = ContextVar("is alone", default=False)
@@ -37,6 +39,7 @@ class World:
         """Join the group that torchrun describes in the environment, if it does."""
         if int(os.environ.get("WORLD_SIZE", 1)) == 1 or _IS_ALONE.get():
             return cls(device)
+        stop_with_launcher()
         if not distributed.is_initialized():
             distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
             atexit.register(distributed.destroy_process_group)

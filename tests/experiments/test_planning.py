@@ -206,6 +206,7 @@ CELLS = {
     "ularef-table2": 10 * 2 * 5,
     "ularef-table3": 9 * 8 * 5,
     "ularef-table4": 7 * 5 * 5,
+    "ularef-table4-published": 7 * 3 * 5,
     "ularef-table6": 9 * 5,
     "ularef-table7": 2 * 8 * 5,
     "ularef-figure1": (1 + 3 * 5 + 6 + 6) * 5,

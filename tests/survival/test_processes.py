@@ -55,14 +55,16 @@ def test_two_processes_share_an_audits_embedding_and_flag_what_one_does(held, tm
 
 def test_the_first_process_alone_writes_and_prints_and_a_stopped_group_resumes(lnltk):
     np.savez("data.npz", **blobs(noise=0.2))
-    command = ["lnltk", "train", "data.npz", "--method", "ularef", "--epochs", "60", "-o", "m.h5"]
-    with torchrun(*command, stderr=subprocess.DEVNULL) as group:
+    command = ["lnltk", "train", "data.npz", "--method", "ularef", "--epochs", "90", "-o", "m.h5"]
+    with torchrun(*command, stderr=subprocess.PIPE) as group:
         while not saved_states("m.h5") and group.poll() is None:
             time.sleep(0.005)
-        group.send_signal(signal.SIGTERM)
+        # This ends torchrun and does not reach the workers, which hold the pipe until they end.
+        group.send_signal(signal.SIGUSR1)
+        assert "is saved" in group.communicate(timeout=60)[1]
     assert group.returncode != 0
     assert not Path("m.h5").exists()
     out, err = torchrun(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE).communicate()
     assert (out.count("ularef"), err.count("Resuming")) == (1, 1), err
-    assert [row["epoch"] for row in Checkpoint.load("m.h5").history] == list(range(1, 61))
+    assert [row["epoch"] for row in Checkpoint.load("m.h5").history] == list(range(1, 91))
     assert sorted(path.name for path in Path().iterdir()) == ["data.npz", "m.h5"]

@@ -13,6 +13,7 @@ import numpy as np
 
 import lnltk
 from lnltk.features import embedding
+from lnltk.training import stepping
 from tests.data import blobs, learned, trained
 
 
@@ -49,8 +50,11 @@ if __name__ == "__main__":
     result, seen = audited(Path(sys.argv[1], "audit"), pause=0.1)
     assert (result is None) == (os.environ["RANK"] != "0")
     Path(sys.argv[1], f"{os.environ['RANK']}.txt").write_text("\n".join(seen))
+    wrappers, wrap = [], stepping.DistributedDataParallel
+    stepping.DistributedDataParallel = lambda *a, **k: wrappers.append(0) or wrap(*a, **k)
     held = {
         name: learned(session.checkpoint("train")) | {"last": session.history[-1]}
         for name, session in sessions().items()
     }
+    assert len(wrappers) <= 5, "one for each network"
     Path(sys.argv[1], f"{os.environ['RANK']}.json").write_text(json.dumps(held))

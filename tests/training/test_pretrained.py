@@ -1,5 +1,7 @@
 """Pretrained networks by their hub names, under the methods."""
 
+import runpy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,3 +96,15 @@ def test_a_checkpoint_predicts_but_cannot_choose_what_is_loaded(lnltk, frame, ar
     assert "--arch" in lnltk("predict m.h5 t.csv -o p.csv", status=2).err
     lnltk(f"predict m.h5 t.csv -o p.csv --arch {arch}")
     assert (pd.read_csv("p.csv").label == frame.label).mean() > 0.9
+    frame.assign(text=frame.text + " " + frame.text).to_csv("new.csv", index=False)
+    assert lnltk(f"evaluate new.csv m.h5 --arch {arch}").json["test_accuracy"] > 0.9
+
+
+def test_an_export_predicts_as_the_checkpoint_does(lnltk, frame, arch):
+    frame.assign(more=frame.text[::-1].to_numpy()).to_csv("t.csv", index=False)
+    lnltk(f"train t.csv -o m.h5 --method ce --epochs 1 --arch {arch}")
+    lnltk(f"predict m.h5 t.csv -o p.csv --arch {arch}")
+    lnltk(f"export m.h5 -o m.onnx --arch {arch}")
+    served = runpy.run_path("m_onnx.py")["Model"]("m.onnx").predict(pd.read_csv("t.csv"))
+    found = [each["probability"] for each in served]
+    np.testing.assert_allclose(found, pd.read_csv("p.csv").probability, atol=1e-4)

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import logit
 
 from lnltk.artifacts import Annotation, Dataset, Kind, Mask
+from lnltk.artifacts.derived import known_labels
 from lnltk.artifacts.details import PosteriorDetails
 from lnltk.auditing.decisions.source_rows import names_of
 from lnltk.auditing.findings.checks import checked_mask
@@ -89,6 +90,7 @@ def batch_mask(
     return replace(
         checked,
         ids=batch.ids[rows],
+        **known_labels(batch, rows),
         # No stage may take the mask of held-out rows for that of the training rows.
         training_hash=batch.training_hash if np.array_equal(rows, batch.train_rows) else "",
         provenance=replace(checked.provenance, settings=settings, inputs=inputs),

@@ -17,11 +17,13 @@ class ImageReader:
     def __init__(self, about: Any) -> None:
         self._shape, self._columns = tuple(about["image_shape"]), about["columns"]
         self._own = about["image_column"]
+        self._interpolation = about.get("interpolation")
 
     def __call__(self, rows: list[Any]) -> dict[str, np.ndarray]:
         if self._own is not None:
             rows = [cell_of(row, self._own, self._columns) for row in rows]
-        return {"images": np.stack([fitted_pixels(_opened(each), self._shape) for each in rows])}
+        pixels = [fitted_pixels(_opened(each), self._shape, self._interpolation) for each in rows]
+        return {"images": np.stack(pixels)}
 
 
 def _opened(image: Any) -> Image.Image:

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from lnltk.cpus import usable_cpus
+
 Item = TypeVar("Item")
 
 
@@ -34,8 +36,7 @@ def thread_count() -> int:
         return int(sys.modules["torch"].get_num_threads())
     if (stated := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(stated):
         return int(stated)
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    return usable_cpus()
 
 
 class Runner:
