@@ -7,6 +7,7 @@ _TINY = 1e-12
 _FEWEST_CONFIDENT_ROWS = 30
 _HEAVY_NOISE = 0.35
 _MOST_OUTSIDE_WEIGHT = 0.6
+_NOISE_SHARES = 0.45, 0.7
 
 
 def normalise(weights: Tensor) -> Tensor:
@@ -55,3 +56,12 @@ def estimate_outside_weight(probs: Tensor, candidates: Tensor) -> float:
     confident = confidence.argsort(descending=True, stable=True)[:count]
     miss_rate = 1 - candidates[annotated][confident, predicted[confident]].float().mean().item()
     return min((miss_rate / _HEAVY_NOISE) ** 2, _MOST_OUTSIDE_WEIGHT)
+
+
+def confusion_weight(noise_rate: float, confusion_rate: float) -> float:
+    """How far to trust a transition matrix that implies `confusion_rate`, from 0 to 1.
+
+    The matrix also counts the overlap of the classes, so only `noise_rate` is known to be noise.
+    """
+    share, (least, most) = noise_rate / max(confusion_rate, _TINY), _NOISE_SHARES
+    return min(max((share - least) / (most - least), 0), 1)

@@ -15,6 +15,7 @@ from lnltk.labels.detection import Detection, falling_threshold
 from lnltk.labels.enhancement import consistency_loss, neighbourhood
 from lnltk.labels.losses import draw_beta
 from lnltk.methods.base import ANY_KIND, Method
+from lnltk.methods.out_of_fold import estimate_noise
 from lnltk.models import Network
 from lnltk.settings import Count, DataProfile, Positive, Scale, Settings, Share, Size
 from lnltk.similarity.index import NeighbourIndex
@@ -30,7 +31,7 @@ _CURVE_ROWS = 500
 class UlarefSettings(Settings):
     warmup_epochs: Size = 1
     refine_rate: Share = 0.5  # λ
-    restriction: Literal["soft", "hard", "confusion", "none"] = "soft"
+    restriction: Literal["auto", "soft", "hard", "confusion", "none"] = "soft"
     sharpening: Scale = 2 / 3  # for the restriction by confusion
     outside_weight: Share | None = None  # for the soft restriction; estimated if not set
 
@@ -52,12 +53,15 @@ class UlarefSettings(Settings):
     def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
         epochs, warmup = cls.default_lengths(data, chosen)
         # In a table the classes often overlap, which a transition matrix would take for noise.
-        is_soft = not data.is_images or data.has_candidates or "outside_weight" in chosen
+        restriction = "confusion" if data.is_images and not data.has_texts else "auto"
+        is_soft = data.has_candidates or "outside_weight" in chosen
+        restriction = chosen.get("restriction", "soft" if is_soft else restriction)
+        # On features a network memorises within epochs, so predictions need more sharpening.
+        sharpening = 0.1 if restriction == "auto" else 2 / 3 if data.is_images else 0.25
         return super().defaults(data, chosen) | {
             "warmup_epochs": warmup,
-            "restriction": "soft" if is_soft else "confusion",
-            # On features a network memorises within epochs, so predictions need more sharpening.
-            "sharpening": 2 / 3 if data.is_images else 0.25,
+            "restriction": restriction,
+            "sharpening": sharpening,
             "refine_rate": 0.9 if data.has_candidates else 0.5,
             "enhance_from": warmup + 1,
             "enhance_until": round(0.9 * epochs),
@@ -71,13 +75,22 @@ class Ularef(Method):
     kinds = ANY_KIND
     settings_type = UlarefSettings
     accepted_artifacts = frozenset({"labels", "mask"})
+    optional_state = frozenset({"noise_rate", "priors"})
     settings: UlarefSettings
 
     def initial_state(self) -> dict[str, Tensor]:
-        return {"labels": self.given, "outside_weight": self.given.new_zeros(())}
+        return {
+            "labels": self.given,
+            "outside_weight": self.given.new_zeros(()),
+            "noise_rate": self.given.new_full((), -1),  # until it is estimated
+            "priors": self.given.new_zeros(self.class_count),
+        }
 
     def phases(self, epoch: int) -> Iterator[Phase]:
-        if self.settings.restriction == "soft" and epoch > max(self.settings.warmup_epochs / 2, 1):
+        restriction = self.settings.restriction
+        if restriction == "auto":
+            self._estimate_noise()  # before a pretrained network has seen the labels
+        if restriction in ("auto", "soft") and epoch > max(self.settings.warmup_epochs / 2, 1):
             self.state["outside_weight"] = self.given.new_tensor(self._outside_weight())
         if self.next_labels is not None:
             self.state["labels"] = self.next_labels
@@ -121,19 +134,37 @@ class Ularef(Method):
             predicted = refinement.blend(
                 predicted, probs, rows.to(probs.device), settings.enhanced_share
             )
-        if settings.restriction == "soft":
-            predicted = refinement.restrict(predicted, self.candidates, self._outside_weight())
-        elif settings.restriction == "confusion":
-            logits, priors = predicted.log(), self.class_priors()
-            predicted, _ = transition.label_posterior(
-                logits, self.given, priors, settings.sharpening
-            )
-        labels = refinement.refine(labels, predicted, settings.refine_rate)
+        labels = refinement.refine(labels, self._restricted(predicted), settings.refine_rate)
         return (
             refinement.restrict(labels, self.candidates)
             if settings.restriction == "hard"
             else labels
         )
+
+    def _restricted(self, predicted: Tensor) -> Tensor:
+        """Section 4.2.2: the prediction, weighed by how well each class explains the annotation."""
+        restriction, sharpening = self.settings.restriction, self.settings.sharpening
+        by_confusion = partial(transition.label_posterior, predicted.log(), self.given)
+        if restriction in ("hard", "none"):
+            return predicted
+        if restriction == "confusion":
+            return by_confusion(self.class_priors(), sharpening)[0]
+        soft = refinement.restrict(predicted, self.candidates, self._outside_weight())
+        if restriction == "soft":
+            return soft
+        self._estimate_noise()
+        # Under heavy noise, classes that look equally large are better taken to be so.
+        priors = self.class_priors()
+        priors = priors if priors.max() == priors.min() else self.state["priors"]
+        corrected, rate = by_confusion(priors, sharpening)
+        weight = refinement.confusion_weight(self.state["noise_rate"].item(), rate)
+        return soft.lerp(corrected, weight)
+
+    def _estimate_noise(self) -> None:
+        if self.state["noise_rate"] < 0:
+            self.state["noise_rate"], self.state["priors"] = estimate_noise(
+                self.run, self.network()
+            )
 
     def _outside_weight(self) -> float:
         """The highest estimate so far: a network that memorises wrong labels stops seeing them."""

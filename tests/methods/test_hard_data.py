@@ -131,3 +131,16 @@ def test_images_are_relabelled_by_default_and_refine_writes_the_next_targets(lnl
     lnltk("train data.npz --epochs 5 -o whole.h5")
     assert Checkpoint.load("whole.h5").method == "relabel"
     assert learned("chained.h5") == learned("whole.h5")
+
+
+def test_ularef_corrects_noise_between_two_classes_but_leaves_their_overlap():
+    arrays = blobs((150,) * 4, gap=6, test_rows=100)
+    arrays["y_train"] = arrays["true_train"].copy()
+    arrays["y_train"][np.flatnonzero(arrays["true_train"] == 0)[:60]] = 1
+    assert last(trained(arrays, "ularef", epochs=15), "label_accuracy") > 0.95  # from 0.9
+    overlapping = blobs((150,) * 4, gap=1.5)
+    default, soft = (
+        trained(overlapping, "ularef", epochs=8, **chosen)
+        for chosen in ({}, {"restriction": "soft"})
+    )
+    assert torch.equal(default.method.current_labels(), soft.method.current_labels())
