@@ -39,7 +39,7 @@ def quick_audit(source, suggest, review="audit/review.csv", **options):
     ranking = Ranking(rows, len(dataset.ids), ranks < 0, offers, ranks < 0, columns)
     with folder.lock():
         store, _ = folder.follow(source_rows, review.parent / "data.h5")
-        folder.save(store, ReviewTable(ranking, store).text())
+        folder.save(store, ReviewTable(ranking, store))
     record = AuditedSource(options, source_rows.content_hash).to_record(review.parent)
     write_text(record_path(review), to_json(record))
     return len(store.state.decisions)

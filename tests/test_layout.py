@@ -87,6 +87,7 @@ def test_the_posterior_knows_no_file_session_or_method():
         "posterior",
         "artifacts.annotation",
         "artifacts.inputs",
+        "artifacts.spool",
         "similarity.geometry",
         "similarity.graph",
         "similarity.hashing",

@@ -108,6 +108,8 @@ class Annotation:
 
     def take(self, rows: np.ndarray) -> Self:
         """The annotation of the given distinct rows, in that order."""
+        if len(rows) == len(self) and (np.diff(rows) > 0).all():
+            return self
         place = np.full(len(self), UNKNOWN)
         place[rows] = np.arange(len(rows))
         kept = place[self.rows] != UNKNOWN
@@ -129,12 +131,15 @@ class Annotation:
 
         Tied votes go to the tied class that was voted for first, in annotator order.
         """
+        labels = np.full(len(self), UNKNOWN, np.int64)
+        if self.kinds.max(initial=0) <= Kind.LABEL:
+            labels[self.rows] = self.classes
+            return labels
         _, first, votes = np.unique(
             self.rows * self.class_count + self.classes, return_index=True, return_counts=True
         )
         ranked = first[np.lexsort((first, -votes, self.rows[first]))]
         rows, best = np.unique(self.rows[ranked], return_index=True)
-        labels = np.full(len(self), UNKNOWN, np.int64)
         labels[rows] = self.classes[ranked[best]]
         labels[np.isin(self.kinds, (Kind.CANDIDATES, Kind.TAGS))] = UNKNOWN
         return labels

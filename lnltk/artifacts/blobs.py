@@ -1,12 +1,13 @@
 """Byte strings of any length, such as encoded images or texts, packed into two arrays."""
 
+from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from lnltk.files import spooling
+from lnltk.artifacts.spool import spooled
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,11 +18,14 @@ class Blobs:
     @classmethod
     def pack(cls, items: Iterable[bytes]) -> Self:
         """Spool the items to a temporary file, so that they need not fit in memory."""
-        with spooling() as spool:
-            offsets = np.cumsum([0, *(spool.write(item) for item in items)], dtype=np.int64)
-            spool.flush()
-            data = np.memmap(spool, np.uint8, "r") if offsets[-1] else np.empty(0, np.uint8)
-        return cls(np.asarray(data), offsets)
+        sizes = array("q", [0])
+
+        def measured(item: bytes) -> bytes:
+            sizes.append(len(item))
+            return item
+
+        data = spooled(map(measured, items))
+        return cls(data, np.cumsum(sizes, dtype=np.int64))
 
     @classmethod
     def of(cls, items: list[bytes]) -> Self:

@@ -7,8 +7,9 @@ import os
 from collections.abc import Callable, Iterator
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Any, Literal, TypeGuard
 from urllib.parse import quote
+from weakref import WeakValueDictionary
 
 import h5py
 import numpy as np
@@ -24,6 +25,7 @@ _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 # From this layout on, HDF5 checksums its own metadata, so damage raises instead of crashing.
 _LAYOUT = ("v110", "v110")
 _BLOCK_BYTES = 2**25
+_mappings = WeakValueDictionary[int, Any]()
 
 
 def is_hdf5(path: Path) -> bool:
@@ -53,13 +55,31 @@ def stated_version(path: PathLike) -> int:
         return int(file.attrs["format_version"])
 
 
-def release(array: np.ndarray) -> None:
-    """Hand the pages of a file-backed array back to the system; they reload when next read."""
-    owner: Any = array
-    while isinstance(owner, np.ndarray):
-        owner = owner.base
-    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        owner.madvise(mmap.MADV_DONTNEED)
+def mapped(
+    file: Any, dtype: Any, shape: tuple[int, ...], offset: int = 0, mode: Literal["r", "r+"] = "r"
+) -> np.ndarray:
+    """A stretch of an open file as an array, which is read from disk as it is needed."""
+    array = np.memmap(file, dtype, mode, offset, shape)
+    _mappings[id(array.base)] = array.base
+    return np.asarray(array)
+
+
+def release(array: np.ndarray | None = None) -> None:
+    """Hand the pages of file-backed arrays back to the system; they reload when next read.
+
+    That is done for all of lnltk's own, and for `array`, which a user may have mapped.
+    """
+    if not hasattr(mmap, "MADV_DONTNEED"):
+        return
+    owners = [each() for each in _mappings.valuerefs()]
+    while isinstance(array, np.ndarray):
+        # The changes to a copy-on-write mapping are only in those pages.
+        if isinstance(array, np.memmap) and array.mode != "c":
+            owners.append(array.base)
+        array = array.base
+    for owner in owners:
+        if isinstance(owner, mmap.mmap):
+            owner.madvise(mmap.MADV_DONTNEED)
 
 
 def blocks(array: np.ndarray, size: int | None = None) -> Iterator[tuple[slice, np.ndarray]]:
@@ -117,7 +137,7 @@ def read(path: PathLike) -> tuple[Tree, str]:
                 array = _fetch(stream, file, node[_ARRAY], node["sha256"])
                 if [array.dtype.str, list(array.shape)] != [node["dtype"], node["shape"]]:
                     raise ValueError(f"{node[_ARRAY]} has changed shape")
-                return np.strings.decode(array, "utf-8") if array.dtype.kind == "S" else array
+                return _decoded(array) if array.dtype.kind == "S" else array
 
             return migrate(json.loads(manifest, object_hook=restore), version), content_hash
     except InputError:
@@ -136,12 +156,29 @@ def _manifest(tree: Tree) -> tuple[bytes, dict[str, np.ndarray]]:
 
     def describe(name: str, array: np.ndarray) -> Tree:
         if array.dtype.kind == "U":
-            array = np.strings.encode(array, "utf-8")
+            array = _encoded(array)
         arrays[name] = array
         return {_ARRAY: name, "dtype": array.dtype.str, "shape": array.shape, "sha256": _sha(array)}
 
     plain = _map_arrays(tree, describe, "")
     return json.dumps(plain, sort_keys=True, allow_nan=False).encode(), dict(sorted(arrays.items()))
+
+
+def _encoded(texts: np.ndarray) -> np.ndarray:
+    """As UTF-8. For ASCII, a cast gives the same without a Python object for each text."""
+    if not texts.size:
+        return np.strings.encode(texts, "utf-8")
+    try:
+        return texts.astype(f"S{np.strings.str_len(texts).max(initial=1)}")
+    except UnicodeEncodeError:
+        return np.strings.encode(texts, "utf-8")
+
+
+def _decoded(texts: np.ndarray) -> np.ndarray:
+    try:
+        return texts.astype(f"U{np.strings.str_len(texts).max(initial=1)}")
+    except UnicodeDecodeError:
+        return np.strings.decode(texts, "utf-8")
 
 
 def _map_arrays(node: Any, convert: Callable[[str, np.ndarray], Any], name: str) -> Any:
@@ -193,7 +230,7 @@ def _fetch(stream: Any, file: h5py.File, name: str, sha256: str) -> np.ndarray:
     elif (offset := dataset.id.get_offset()) is None:
         raise ValueError(f"{name} is not stored in one piece")
     elif dataset.nbytes > _BLOCK_BYTES:
-        array = np.asarray(np.memmap(stream, dtype, "r", offset, shape))
+        array = mapped(stream, dtype, shape, offset)
     else:
         stream.seek(offset)
         array = np.frombuffer(bytearray(stream.read(dataset.nbytes)), dtype).reshape(shape)

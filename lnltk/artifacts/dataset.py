@@ -35,7 +35,7 @@ class Dataset(Artifact):
     splits: np.ndarray  # (N,) uint8, a Split per row
     annotation: Annotation
     true_labels: np.ndarray | None = None  # (N,) UNKNOWN where not known; or NO_CLASS
-    features: np.ndarray | None = None  # (N, D) float32
+    features: np.ndarray | None = None  # (N, D) float32; float16 for a large embedding
     images: np.ndarray | Blobs | None = None  # (N, H, W, C) uint8, or N image files
     texts: list[Blobs] = field(default_factory=list)  # UTF-8 columns, kept for `embed`
     # (N, D) float16 each: other features of the same texts, which only the posterior reads.
@@ -56,6 +56,8 @@ class Dataset(Artifact):
     excerpt: dict[str, Any] = field(default_factory=dict, metadata={"stored": False})
     # All of them, by which an audit follows its rows when the table changes.
     source_columns: dict[str, Any] = field(default_factory=dict, metadata={"stored": False})
+    # (N,) uint64 of each row's inputs as the source has them, if `features` were rounded since.
+    input_hashes: np.ndarray | None = field(default=None, metadata={"stored": False})
 
     def rows(self, split: Split) -> np.ndarray:
         return np.flatnonzero(self.splits == split)
@@ -80,7 +82,9 @@ class Dataset(Artifact):
             return None if column is None else column[rows]
 
         by_row = ("ids", "splits", "true_labels", "features", "images", "fingerprints")
-        columns = {name: part(getattr(self, name)) for name in (*by_row, *_EVIDENCE)}
+        columns = {
+            name: part(getattr(self, name)) for name in (*by_row, *_EVIDENCE, "input_hashes")
+        }
         columns["views"] = {name: view[rows] for name, view in self.views.items()}
         texts, annotation = list(map(part, self.texts)), self.annotation.take(rows)
         return replace(self, **columns, texts=texts, annotation=annotation, link=None, excerpt={})

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from lnltk.artifacts.container import Tree, release
+from lnltk.artifacts.spool import gather
 
 _BLOCK_VALUES = 2**21
 
@@ -54,7 +55,7 @@ class RowInputs:
     def read(self, places: np.ndarray) -> np.ndarray:
         """A copy of the features of some of the N rows."""
         assert self.features is not None
-        block = self.features[self.rows[places]].astype(np.float32, copy=False)
+        block = gather(self.features, self.rows[places], np.float32)
         release(self.features)
         for column in self.hidden:
             block[:, column.start : column.stop] = 0

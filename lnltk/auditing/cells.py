@@ -6,9 +6,11 @@ from typing import Any
 import pyarrow as pa
 
 from lnltk.artifacts import Dataset
-from lnltk.artifacts.container import damaged
+from lnltk.artifacts.container import damaged, release
 from lnltk.files import replacing
 from lnltk.sources.column_roles import Role
+
+_BLOCK_ROWS = 2**18
 
 
 def write_cells(path: Path, dataset: Dataset) -> None:
@@ -20,7 +22,9 @@ def write_cells(path: Path, dataset: Dataset) -> None:
         draft.open("wb") as file,
         pa.ipc.new_file(file, table.schema) as out,
     ):
-        out.write_table(table)
+        for batch in table.to_batches(_BLOCK_ROWS):
+            out.write_batch(batch)
+            release()
 
 
 def reasoning_columns(dataset: Dataset) -> list[str]:

@@ -13,6 +13,7 @@ from typing import Any, Self
 from lnltk.artifacts import Dataset
 from lnltk.artifacts.container import stated_hash
 from lnltk.audit_files import DRAFT_PREFIX
+from lnltk.auditing.decisions.export import ReviewTable
 from lnltk.auditing.decisions.folder import REVIEW, STORE, DecisionFolder
 from lnltk.auditing.decisions.store import DecisionStore
 from lnltk.auditing.embedding import Encoders
@@ -151,10 +152,10 @@ class AuditFolder:
         return None
 
     @holding_signals()
-    def publish(self, draft: Path, store: DecisionStore, review_text: str) -> None:
+    def publish(self, draft: Path, store: DecisionStore, review: ReviewTable) -> None:
         """The review goes first, as a spreadsheet may have locked it or saved it meanwhile."""
         self._check_ownership()
-        self.decisions.save(store, review_text)
+        self.decisions.save(store, review)
         self._replace(draft, _RESULTS, _Manifest.read(draft))
         if (workbook := (self.path / REVIEW).with_suffix(".xlsx")).exists():
             log.warning(f"note: {workbook} is as it was. An audit reads only {REVIEW}.")

@@ -6,21 +6,22 @@ from typing import Any
 import numpy as np
 
 from lnltk.artifacts import Annotation, Dataset, Kind
+from lnltk.artifacts.container import release
 
 _LONGEST = 300
 _MOST_COLUMNS = 12
 
 
-def previews(dataset: Dataset) -> np.ndarray:
-    """(N,) a table's first cells, an image's path, or the votes. Arrays have nothing to show."""
-    if dataset.excerpt:
-        return _of_cells(dict(list(dataset.excerpt.items())[:_MOST_COLUMNS]))
-    shown = np.full(len(dataset.ids), "", object)
+def previews(dataset: Dataset, cells: dict[str, Any], rows: np.ndarray) -> np.ndarray:
+    """Of these rows: a table's first cells, an image's path, or the votes. Arrays have none."""
+    if cells:
+        return _of_cells(dict(list(cells.items())[:_MOST_COLUMNS]), rows)
+    shown = np.full(len(rows), "", object)
     if dataset.images is not None and not isinstance(dataset.images, np.ndarray):
-        shown[:] = dataset.ids
+        shown[:] = dataset.ids[rows]
     elif not dataset.has_inputs:
-        for row in np.flatnonzero(dataset.annotation.kinds == Kind.VOTES).tolist():
-            shown[row] = tally(dataset.annotation, row, dataset.classes)[:_LONGEST]
+        for at in np.flatnonzero(dataset.annotation.kinds[rows] == Kind.VOTES).tolist():
+            shown[at] = tally(dataset.annotation, rows[at], dataset.classes)[:_LONGEST]
     return shown
 
 
@@ -30,12 +31,14 @@ def tally(annotation: Annotation, row: int, classes: tuple[str, ...]) -> str:
     return "votes: " + ", ".join(f"{classes[each]} ({count})" for each, count in counts)
 
 
-def _of_cells(columns: dict[str, Any]) -> np.ndarray:
+def _of_cells(columns: dict[str, Any], rows: np.ndarray) -> np.ndarray:
     import pyarrow as pa
     import pyarrow.compute as pc
 
     parts: list[Any] = []
     for name, cells in columns.items():
+        cells = cells.take(rows)
+        release()
         cells = cells.cast(pa.float32(), safe=False) if pa.types.is_floating(cells.type) else cells
         text = pc.utf8_slice_codeunits(cells.cast(pa.large_string()).fill_null(""), 0, _LONGEST + 1)
         lead = "" if len(columns) == 1 else "; " * bool(parts) + f"{name}: "

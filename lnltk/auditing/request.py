@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lnltk import limits
 from lnltk.artifacts import Dataset, Mask, Split
 from lnltk.auditing.decisions.source_rows import SourceRows
 from lnltk.auditing.embedding import Encoders, embed_by_plan, embed_reusing
@@ -54,6 +55,9 @@ class Request:
         like = self.reference.dataset.preprocessing if self.reference else None
         how = self.source, self.options, val_fraction, test_fraction, self.seed, groups
         raw = read_dataset(*how, split_seed=split_seed, like=like, earlier_splits=earlier_splits)
+        limits.check_memory(len(raw.ids), len(raw.classes), raw.name)
+        id_bytes = int(np.strings.str_len(raw.ids).sum()) + len('"", ') * len(raw.ids)
+        limits.ID_BYTES.check(id_bytes, raw.name, f"Leave out {flag('id')} to number the rows.")
         if self.held_out and len(raw.train_annotation.rows) == len(raw.annotation.rows):
             raise InputError(
                 f"{raw.name} has no validation or test labels for {flag('held_out', True)} to "

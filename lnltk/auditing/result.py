@@ -163,7 +163,7 @@ class Audit:
 
         table, own = self._audit.table, self._unchecked.index
         index = table.ranking.rows if own is None else own[table.ranking.rows]
-        review = pd.DataFrame(table.columns, index=index)
+        review = pd.DataFrame(table.columns(np.arange(len(index))), index=index)
         review = review.rename_axis(index=[None] * review.index.nlevels)
         for name in ("label", "suggested"):
             review[name] = self._typed(review[name])

@@ -1,7 +1,8 @@
 """The rows of an audit, and all that is known of them that no check changes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -34,5 +35,6 @@ class AuditedRows:
         return self.source.labels.mapped(self.source.names.spell)
 
     @cached_property
-    def previews(self) -> np.ndarray:
-        return previews(self.dataset)
+    def previews(self) -> Callable[[np.ndarray], np.ndarray]:
+        """Gives those of some rows, from the cells that the dataset has now."""
+        return partial(previews, self.dataset, self.dataset.excerpt)

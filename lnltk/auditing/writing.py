@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lnltk.artifacts import Dataset
+from lnltk.artifacts.spool import give_back_memory
 from lnltk.auditing import folder as names
 from lnltk.auditing.decisions.folder import ChangedMeanwhile
 from lnltk.auditing.decisions.review_file import ReviewFile
@@ -32,11 +33,14 @@ def write_audit(
 ) -> ReviewedAudit:
     """`given` decisions come on top of the folder's own."""
     _write_unchecked(unchecked, draft)
+    give_back_memory()
     decisions = folder.decisions
     with decisions.lock_to_read():
         store, set_aside = _present_store(unchecked, folder, given)
     # The review page stays usable while the model trains.
     audit = _write_reviewed(ReviewedAudit.of(unchecked, store, set_aside), draft, folder.path)
+    give_back_memory()
+    audit.table.encoded()  # slow for a long file, and needs no lock
     with decisions.lock():
         is_stale = decisions.database.has_changed
         while True:
@@ -48,7 +52,7 @@ def write_audit(
                     audit.trained.encoder = earlier.encoder
                 _write_reviewed(audit, draft, folder.path)
             try:
-                folder.publish(draft, audit.store, audit.table.text())
+                folder.publish(draft, audit.store, audit.table)
                 break
             except ChangedMeanwhile:
                 is_stale = True
@@ -99,6 +103,7 @@ def write_results(audit: ReviewedAudit, draft: Path) -> None:
     if audit.trained:
         audit.trained.tune(unfinished)
     audit.training.mask.save(draft / names.MASK)
+    give_back_memory()
     if model := audit.model:
         name = model.name
         model.save(draft / names.MODEL)

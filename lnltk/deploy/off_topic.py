@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from lnltk.artifacts import Dataset, Tree
+from lnltk.artifacts.spool import gather
 from lnltk.seeds import generator
 
 _LEAST_ROWS, _SAMPLED_ROWS, _SAMPLED_VALUES = 50, 5000, 2**23
@@ -63,7 +64,7 @@ def sampled_rows(features: np.ndarray, rows: np.ndarray, input_format: Tree) -> 
     """Distinct rows from among these, standardised and in random order."""
     rng = generator(0, "clusters")
     count = min(_SAMPLED_ROWS, max(_SAMPLED_VALUES // features.shape[1], 4 * _LEAST_ROWS))
-    sample = features[np.sort(rng.choice(rows, min(count, len(rows)), replace=False))]
+    sample = gather(features, np.sort(rng.choice(rows, min(count, len(rows)), replace=False)))
     firsts = list({row.tobytes(): place for place, row in enumerate(sample)}.values())
     return (sample[rng.permutation(firsts)] - input_format["mean"]) / input_format["deviation"]
 

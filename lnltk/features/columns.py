@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lnltk.artifacts import Tree
+from lnltk.artifacts import Tree, spool
+from lnltk.artifacts.container import release
 from lnltk.features.redaction import category_places
+from lnltk.progress import tracked
 from lnltk.sources.spelling import fold
 from lnltk.sources.tables.cells import Values
 from lnltk.sources.tables.table import distinct
@@ -18,6 +20,7 @@ from lnltk.sources.tables.table import distinct
 _HEAVY_TAIL = 6  # spreads from the median; a million normal draws stay within four
 _MOST_ONE_HOT = 100
 _CODE_BITS = 32
+_BLOCK_VALUES = 2**24
 _MOST_TEXT_FEATURES = 128
 _MOST_TERMS = 20_000
 _TEXTS_FITTED = 20_000
@@ -33,25 +36,32 @@ def fit(values: Mapping[str, Values], roles: Mapping[str, str], rows: np.ndarray
         "category": _fit_category,
         "text": _fit_text,
     }
-    return [
-        {"name": name, "role": str(roles[name]), **fitters[roles[name]](values[name].take(rows))}
-        # By name, so that the order of a file's columns changes nothing.
-        for name in sorted(values, key=fold)
-    ]
+    encodings = []
+    for name in sorted(values, key=fold):  # so that the order of a file's columns changes nothing
+        fitted = fitters[roles[name]](values[name].take(rows))
+        encodings.append({"name": name, "role": str(roles[name]), **fitted})
+        release()
+    return encodings
 
 
 def encode(values: Mapping[str, Values], encodings: list[Tree], row_count: int) -> np.ndarray:
-    """(N, D) float32, unstandardised."""
+    """(N, D) float32, unstandardised; on disk if that is large."""
     encoders = {"number": _number, "date": _date, "category": _category, "text": _text}
-    features = np.empty((row_count, sum(each["width"] for each in encodings)), np.float32)
-    start = 0
-    for each in encodings:
-        if each["width"]:
-            features[:, start : start + each["width"]] = encoders[each["role"]](
-                values[each["name"]], each
-            )
-        start += each["width"]
-    return features
+    width = sum(each["width"] for each in encodings)
+    step = max(_BLOCK_VALUES // max(width, 1), 1)
+
+    def block(first: int) -> np.ndarray:
+        release()
+        features, start = np.empty((min(step, row_count - first), width), np.float32), 0
+        for each in encodings:
+            if each["width"]:
+                cells = values[each["name"]][first : first + step]
+                features[:, start : start + each["width"]] = encoders[each["role"]](cells, each)
+            start += each["width"]
+        return features
+
+    firsts = tracked("Encoding the columns", range(0, row_count, step))
+    return spool.joined(map(block, firsts), (row_count, width), np.float32)
 
 
 def _fit_number(values: np.ndarray) -> Tree:

@@ -21,6 +21,7 @@ from lnltk.training.loop import Phase
 
 _FEW_ROWS, _MANY_ROWS = 512, 30_000
 _FEW_COLUMNS = 128
+_ENOUGH_ROWS_SEEN = 3_000_000
 _MANY_CLASSES = 50
 _VERY_MANY_CLASSES = 300
 
@@ -44,9 +45,10 @@ class PosteriorSettings(Settings):
                 plain |= _shorter_schedule(plain, data.columns)
             return plain | {"epochs": min(plain["epochs"], max(affordable, 15))}
         # With the noise gone from the targets, large steps are safe and few passes are enough.
+        passes = max(min(round(_ENOUGH_ROWS_SEEN / data.rows), 5), 2)
         if data.classes >= _MANY_CLASSES:
-            return plain | {"epochs": 6, "lr": min(3 * plain["lr"], 3e-3), "hidden": 1024}
-        return plain | {"epochs": 5, "lr": min(4 * plain["lr"], 3e-3), "batch_size": 512}
+            return plain | {"epochs": passes + 1, "lr": min(3 * plain["lr"], 3e-3), "hidden": 1024}
+        return plain | {"epochs": passes, "lr": min(4 * plain["lr"], 3e-3), "batch_size": 512}
 
 
 def _shorter_schedule(plain: Mapping[str, Any], columns: int) -> dict[str, Any]:

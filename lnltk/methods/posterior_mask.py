@@ -10,7 +10,7 @@ from lnltk.artifacts.details import PosteriorDetails
 from lnltk.artifacts.inputs import RowInputs
 from lnltk.errors import InputError
 from lnltk.labels.detection import Detection
-from lnltk.posterior.pipeline import estimate
+from lnltk.posterior.parts import estimate_in_parts
 from lnltk.posterior.result import Posterior
 from lnltk.progress import progress_bar
 from lnltk.seeds import derive_seed
@@ -34,10 +34,10 @@ def judge(
         )
     # Parts of the estimate need float64, which Apple's GPUs lack.
     place = torch.device("cpu") if device.type == "mps" else device
-    with progress_bar("posterior", 1) as advance:
+    with progress_bar("Judging the labels", 1) as advance:
         extras = {"estimator": estimator, "settled": settled, "advance": advance}
         return _as_detection(
-            estimate(inputs, annotation, derive_seed(seed, "posterior"), place, **extras)
+            estimate_in_parts(inputs, annotation, derive_seed(seed, "posterior"), place, **extras)
         )
 
 

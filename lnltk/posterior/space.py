@@ -36,7 +36,7 @@ class Space:
         sampled = draw(count, SMALL_ROWS, generator, torch.device("cpu")).sort().values
         sample = torch.from_numpy(inputs.read(sampled.numpy())).to(device)
         columns = [each for each in inputs.columns if each.role == "category"]
-        scale = _Scale(sample, columns)
+        scale = Scale(sample, columns)
         shape = count, sample.shape[1]
         points = sample.new_empty(shape, dtype=storage_type(*shape))
         spans = [slice(None), *(slice(each.start, each.stop) for each in columns)]
@@ -86,7 +86,7 @@ def first_rows(groups: Tensor) -> Tensor:
     return firsts.scatter_reduce(0, groups, rows, "amin", include_self=False)
 
 
-class _Scale:
+class Scale:
     """Centres and scales each feature, with heavy tails drawn in."""
 
     def __init__(self, sample: Tensor, categories: list[Column]) -> None:

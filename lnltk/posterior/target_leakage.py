@@ -52,10 +52,9 @@ def without_columns(inputs: RowInputs, columns: tuple[Column, ...], labels: Tens
     assert inputs.features is not None
     groups = np.arange(len(inputs.features)) if inputs.groups is None else inputs.groups
     for column in (each for each in columns if each.role == "category"):
-        cells = inputs.features[:, column.start : column.stop]
-        codes = row_hashes(cells)[:, 0]
+        codes = row_hashes(inputs.features, [slice(column.start, column.stop)])[:, 0]
         # A value that occurs only once is encoded as zeros.
-        codes = np.where(cells.any(1), codes, np.arange(len(codes)))
+        codes = np.where(codes != 0, codes, np.arange(len(codes)))
         if has_many_groups(codes[inputs.rows], labels.cpu().numpy()):
             return replace(inputs.without(columns), groups=joined(groups, codes))
     return inputs.without(columns)

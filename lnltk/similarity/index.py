@@ -33,10 +33,17 @@ class NeighbourIndex(Generic[Points]):
         """
         count = min(count, len(self._points))
         step = max(_LEAST_CHUNK_ROWS, _CHUNK_DISTANCES // len(self._points))
-        centred: Any = queries - self._centre
-        chunks = (centred[start : start + step] for start in range(0, max(len(centred), 1), step))
+        starts = range(0, max(len(queries), 1), step)
+        chunks = (queries[start : start + step] - self._centre for start in starts)
         distances, rows = zip(*(self._search(chunk, count) for chunk in chunks), strict=True)
         return _concatenated(distances), _concatenated(rows)
+
+    def search_roughly(self, queries: "Tensor", count: int) -> tuple["Tensor", "Tensor"]:
+        """As `search`, for one chunk of queries. Points that are nearly as near may be swapped."""
+        from lnltk.similarity.geometry import roughly_smallest, squared_distances  # imports torch
+
+        distances = squared_distances(queries - self._centre, self._points)
+        return roughly_smallest(distances, min(count, len(self._points)))
 
     def nearest(self, queries: Points, count: int = 1) -> Points:
         """(Q, count) the rows of the points that are nearest to each query, the nearest first."""

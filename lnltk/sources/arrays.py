@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from lnltk import limits
-from lnltk.artifacts import UNKNOWN, Annotation, Dataset, Split
+from lnltk.artifacts import UNKNOWN, Annotation, Dataset, Split, spool
+from lnltk.artifacts.container import blocks
 from lnltk.errors import InputError
 from lnltk.progress import log
 from lnltk.sources.class_list import ClassList, under_stated_classes
@@ -212,21 +213,30 @@ def candidate_sets(matrix: np.ndarray, where: str) -> Annotation:
 def _features(parts: Mapping[str, np.ndarray], name: str) -> np.ndarray:
     first, *others = parts.values()
     limits.COLUMNS.check(first.shape[1], name)
+    shape = sum(map(len, parts.values())), first.shape[1]
     with np.errstate(over="ignore"):
-        joined = np.concatenate([first, *others], dtype=np.float32) if others else first
-        features = np.ascontiguousarray(joined, np.float32)
-    # The extremes show any NaN or infinity, without a mask as large as the data.
-    if np.isfinite([features.min(initial=0), features.max(initial=0)]).all():
+        if not others and first.dtype == np.float32 and first.flags.c_contiguous:
+            features = first
+        else:
+            runs = (block for part in parts.values() for _, block in blocks(part))
+            features = spool.joined(runs, shape, np.float32)
+    faults = [(rows, ~np.isfinite(each)) for rows, each in blocks(features) if not _is_finite(each)]
+    if not faults:
         return features
-    finite = np.isfinite(features)
-    row, column = np.unravel_index(finite.argmin(), finite.shape)
+    rows, is_fault = faults[0]
+    row, column = np.argwhere(is_fault)[0] + (rows.start, 0)
     starts = np.cumsum([0, *map(len, parts.values())])
     place = np.searchsorted(starts, row, side="right") - 1
-    key, row = list(parts)[place], row - starts[place]
+    key, row, count = list(parts)[place], row - starts[place], sum(each.sum() for _, each in faults)
     raise InputError(
         f"{name}, {key}, row {row}, column {column}: {parts[key][row, column]} is not a finite "
-        f"32-bit number ({finite.size - finite.sum()} such in all). Fill in or remove those values."
+        f"32-bit number ({count} such in all). Fill in or remove those values."
     )
+
+
+def _is_finite(values: np.ndarray) -> bool:
+    """The extremes show any NaN or infinity."""
+    return bool(np.isfinite([values.min(initial=0), values.max(initial=0)]).all())
 
 
 def _images(array: np.ndarray, where: str) -> np.ndarray:

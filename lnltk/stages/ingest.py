@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from lnltk import limits
 from lnltk.artifacts import Dataset, Provenance, Split, Tree
 from lnltk.artifacts.container import is_artifact
+from lnltk.artifacts.precision import in_half_precision
 from lnltk.errors import InputError
 from lnltk.files import PathLike, check_output, check_writable
 from lnltk.public import public
@@ -19,6 +20,7 @@ from lnltk.seeds import generator
 from lnltk.sources import SourceOptions
 from lnltk.sources.column_roles import Role, described
 from lnltk.sources.evidence import with_groups, with_probs
+from lnltk.sources.fingerprints import input_hashes, row_fingerprints
 from lnltk.sources.keywords import SourceKeywords
 from lnltk.sources.kinds import is_table
 from lnltk.sources.registry import read_inputs
@@ -195,7 +197,7 @@ def read_dataset(
         source_hash = dataset.content_hash
         dataset = replace(complete(dataset), link=None)
     else:
-        dataset = read_source(source, options, complete, like)
+        dataset = _in_half_precision(read_source(source, options, complete, like))
         source_hash = dataset.content_hash
     settings = options.settings() | how
     settings |= {"val_fraction": float(val_fraction), "test_fraction": float(test_fraction)}
@@ -232,6 +234,16 @@ def describe_columns(dataset: Dataset) -> dict[str, Any]:
         roles = {name: role for name, role in roles.items() if role != Role.NUMBER}
         roles[f"{numbers[0]} ... {numbers[-1]} ({len(numbers):,} columns)"] = "number"
     return {"columns": roles} if roles else {}
+
+
+def _in_half_precision(dataset: Dataset) -> Dataset:
+    """Rows are still known by the source's own numbers. A table keeps all its digits."""
+    if dataset.features is None or "columns" in dataset.preprocessing:
+        return dataset
+    if (features := in_half_precision(dataset.features)) is dataset.features:
+        return dataset
+    prints, hashes = row_fingerprints(dataset), input_hashes(dataset)
+    return replace(dataset, features=features, fingerprints=prints, input_hashes=hashes)
 
 
 def _check(dataset: Dataset) -> None:

@@ -133,6 +133,7 @@ class Inputs:
             pending = start(blocks[0])
             for following in [*blocks[1:], None]:
                 block = send(torch.from_numpy(np.concatenate(list(pending))), self.device)
+                block = block if self.format.is_images else block.float()  # may be stored in half
                 release(self._stored.data if isinstance(self._stored, Blobs) else self._stored)
                 if following is not None:
                     pending = start(following)

@@ -5,14 +5,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
-from lnltk.artifacts import Dataset, Split
+from lnltk.artifacts import Dataset, Split, spool
+from lnltk.artifacts.container import blocks
 from lnltk.auditing.copies.edits import Changes, Correctable, Written, differing
 from lnltk.auditing.decisions.source_rows import SourceRows
 from lnltk.errors import InputError
+from lnltk.progress import progress_bar
 from lnltk.sources.column_roles import FINAL_LABEL
 from lnltk.sources.in_memory import stored_labels
 from lnltk.sources.npz import load_arrays, read_npz
@@ -55,9 +57,18 @@ def _write(
         if dropped := list(own.keys() - classes.keys()):
             for key, array in arrays.items():
                 if array.shape[:1] == rows.shape and _split_of(key) == split:
-                    arrays[key] = np.delete(array, dropped, axis=0)
+                    arrays[key] = _without(array, dropped)
     _store(arrays, out, source)
     return Written()
+
+
+def _without(array: np.ndarray, rows: list[int]) -> np.ndarray:
+    if not spool.is_large(array.nbytes):
+        return np.delete(array, rows, axis=0)
+    is_kept = np.ones(len(array), bool)
+    is_kept[rows] = False
+    runs = (block[is_kept[span]] for span, block in blocks(array))
+    return spool.joined(runs, (int(is_kept.sum()), *array.shape[1:]), array.dtype)
 
 
 def _split_of(key: str) -> Split | None:
@@ -89,9 +100,31 @@ def _store(arrays: dict[str, np.ndarray], out: Path, source: Path) -> None:
         is_packed = any(item.compress_type != zipfile.ZIP_STORED for item in archive.infolist())
     spelled = {name.lower(): name for name in names}
     named: dict[str, Any] = {spelled.get(key, key): array for key, array in arrays.items()}
-    with out.open("wb") as file:
-        (np.savez_compressed if is_packed else np.savez)(file, **named)
-    with np.load(out) as found:
+    packing = zipfile.ZIP_DEFLATED if is_packed else zipfile.ZIP_STORED
+    with zipfile.ZipFile(out, "w", packing) as archive:
         for key, array in named.items():
-            if not np.array_equal(found[key], array, equal_nan=array.dtype.kind in "fcmM"):
-                raise differing(source, f"in {key}")
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as file:
+                _write_array(file, array)
+    found = load_arrays(out)
+    for key, array in named.items():
+        if not _are_equal(found[key.lower()], array):
+            raise differing(source, f"in {key}")
+
+
+def _write_array(file: IO[bytes], array: np.ndarray) -> None:
+    """As `np.savez` does, but a large array passes through memory a block at a time."""
+    if not spool.is_large(array.nbytes) or not array.flags.c_contiguous:
+        np.lib.format.write_array(file, array, allow_pickle=False)
+        return
+    np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+    with progress_bar("Writing the copy", len(array)) as advance:
+        for _, block in blocks(array):
+            file.write(block.tobytes())
+            advance(len(block))
+
+
+def _are_equal(first: np.ndarray, second: np.ndarray) -> bool:
+    if (first.shape, first.dtype) != (second.shape, second.dtype):
+        return False
+    first, second = np.atleast_1d(first, second)
+    return all(block.tobytes() == second[rows].tobytes() for rows, block in blocks(first))

@@ -1,5 +1,6 @@
 """The review of one label column: each row's decisions so far, and the draws."""
 
+import hashlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -12,7 +13,6 @@ from lnltk.auditing.decisions.fingerprint import column_tag, label_code
 from lnltk.auditing.decisions.matching import Fate
 from lnltk.auditing.decisions.source_rows import GivenLabels, SourceRows
 from lnltk.auditing.decisions.stored_rows import versions_of
-from lnltk.sources.fingerprints import fingerprint
 from lnltk.sources.spelling import fold
 
 # Cohen's kappa with the earlier labels, below which labels may answer another question. A column
@@ -219,6 +219,11 @@ def _code(label: Label) -> str:
 
 def _pool_tag(source: SourceRows) -> str:
     """The same for the same training rows and labels, in any order."""
-    labels = source.labels.mapped(label_code)[source.is_training]
-    rows = zip(source.fingerprints[source.is_training].tolist(), labels.tolist(), strict=True)
-    return fingerprint("".join(sorted(map("".join, rows))).encode())[:8]
+    codes = [label_code(each).encode() for each in source.labels.distinct]
+    ranks = np.unique(np.array(codes, object), return_inverse=True)[1]
+    rows, places = source.fingerprints[source.is_training], source.labels.places[source.is_training]
+    order, digest = np.lexsort((ranks[places], rows := rows.astype("S12"))), hashlib.sha256()
+    for block in np.array_split(order, len(order) // 2**16 + 1):
+        lines = zip(rows[block].tolist(), places[block].tolist(), strict=True)
+        digest.update(b"".join(row + codes[place] for row, place in lines))
+    return digest.hexdigest()[:8]

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from lnltk.artifacts.container import blocks, release
 from lnltk.auditing.decisions.class_names import ClassNames, TagNames
 from lnltk.auditing.decisions.column import ColumnReview, Entry, Pool
 from lnltk.auditing.decisions.decision import Action, Decision, Draw, Origin, Step
@@ -118,12 +119,14 @@ def _write(
 
     put("store", json.dumps(_describe(store)).encode())
     if saved is None or saved.rows is not store.rows:
-        arrays = dict(_row_arrays(store.rows))
-        stored = connection.execute("SELECT name FROM parts WHERE name LIKE 'rows/%'").fetchall()
-        stale = [(name,) for (name,) in stored if name not in arrays]
-        connection.executemany("DELETE FROM parts WHERE name = ?", stale)
-        for name, array in arrays.items():
+        names = set()
+        for name, array in _row_arrays(store.rows):
             put(name, _as_bytes(array))
+            names.add(name)
+            release()
+        stored = connection.execute("SELECT name FROM parts WHERE name LIKE 'rows/%'").fetchall()
+        stale = [(name,) for (name,) in stored if name not in names]
+        connection.executemany("DELETE FROM parts WHERE name = ?", stale)
     for place, review in enumerate(store.reviews):
         is_known = saved is not None and place < len(saved.reviews)
         before = saved.reviews[place] if saved and is_known else review.without_decisions()
@@ -193,9 +196,15 @@ def _row_arrays(rows: StoredRows) -> Iterator[tuple[str, np.ndarray]]:
     for place, snapshot in enumerate((rows.present, *rows.missing)):
         yield f"rows/{place}/keys", snapshot.keys
         yield f"rows/{place}/fingerprints", snapshot.fingerprints.astype("S12")
-        yield f"rows/{place}/ids", np.frombuffer(json.dumps(snapshot.ids.tolist()).encode(), "u1")
+        yield f"rows/{place}/ids", _as_json(snapshot.ids)
         for column, hashes in enumerate(snapshot.cells.values()):
             yield f"rows/{place}/cells/{column}", hashes
+
+
+def _as_json(ids: np.ndarray) -> np.ndarray:
+    """The bytes of a JSON list. Python's strings are large, so only some are made at a time."""
+    runs = (json.dumps(block.tolist())[1:-1].encode() for _, block in blocks(ids, 2**22))
+    return np.frombuffer(b"[%b]" % b", ".join(runs), "u1")
 
 
 def _entry_cells(entry: Entry) -> tuple[object, ...]:
@@ -212,11 +221,14 @@ def _as_bytes(array: np.ndarray) -> bytes:
 
 
 def _read(connection: sqlite3.Connection) -> DecisionStore:
-    parts = dict(connection.execute("SELECT name, value FROM parts"))
-    described = json.loads(parts["store"])
+    def part(name: str) -> bytes:
+        found = connection.execute("SELECT name, value FROM parts WHERE name = ?", (name,))
+        return dict(found)[name]
+
+    described = json.loads(part("store"))
 
     def array(name: str) -> np.ndarray:
-        return np.load(io.BytesIO(parts.pop(name)), allow_pickle=False)
+        return np.load(io.BytesIO(part(name)), allow_pickle=False)
 
     present, *missing = (
         Snapshot(

@@ -1,6 +1,6 @@
 """Writing the review file: the audit's findings on each row, beside the store's decisions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,14 +8,19 @@ import numpy as np
 
 from lnltk.auditing.decisions import fingerprint
 from lnltk.auditing.decisions.decision import ReviewState
+from lnltk.auditing.decisions.encoded_text import EncodedText
 from lnltk.auditing.decisions.lines import PENDING, shown_cells
+from lnltk.auditing.decisions.source_rows import GivenLabels
 from lnltk.auditing.decisions.store import DecisionStore
-from lnltk.spreadsheets import csv_lines, defuse, with_encoding_mark
+from lnltk.progress import tracked
+from lnltk.spreadsheets import csv_lines, defuse
 
 COLUMNS = (
     *("id", "label", "suggested", "p_wrong", "flagged", "reason", "decision", "new_label"),
     *("fingerprint", "split", "next", "preview", "off_topic_score", "duplicate_of", "sweep"),
 )
+_ENTERED = ("decision", "new_label", "sweep", "fingerprint")  # of the last, only its end
+MOST_KEPT_LINES, _BLOCK_LINES = 200_000, 2**16
 # Significant ones, so that the file ranks rows as the estimate does.
 _DIGITS = {"p_wrong": 8, "off_topic_score": 6}
 # Class names that pandas and R would save back as blanks, which would take their decisions back.
@@ -33,6 +38,7 @@ class Ranking:
     is_runner_up: np.ndarray  # whether that is the class after "might be", and not the suggestion
     columns: dict[str, np.ndarray]  # those of `COLUMNS` that no decision is entered in
     asked_again: Sequence[int] = ()  # source rows whose answer contradicts all the evidence
+    previews: Callable[[np.ndarray], np.ndarray] | None = None  # gives those of some source rows
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -43,25 +49,38 @@ class Ranking:
 
 
 class ReviewTable:
-    """The review file's content. It can follow the store without being built again."""
+    """The review file's content. It can follow the store without being built again.
+
+    Lines are spelled a block at a time, as they are written. A short file's are kept for next time.
+    """
 
     def __init__(self, ranking: Ranking, store: DecisionStore) -> None:
-        self.ranking, rows = ranking, ranking.rows
+        self.ranking, self._rows, self._tag = ranking, store.rows, store.review.tags[-1]
         self._labels = store.review.pool.labels
-        self._starts = _fingerprint_starts(ranking, store)
-        columns = ranking.columns | {
-            "id": store.rows.present.ids[rows],
-            "label": self._labels.mapped("|".join)[rows],
-            "fingerprint": np.array(self._starts, object),
-            "next": np.zeros(len(rows), int),
-            **{name: np.full(len(rows), "", object) for name in ("decision", "new_label", "sweep")},
-        }
-        self.columns = {name: columns[name] for name in COLUMNS if name in columns}
+        is_undecided = ~np.isin(ranking.rows, list(store.state.decisions))
+        self._ranks = np.where(is_undecided, is_undecided.cumsum() - 1, -1)
+        self._turns = np.zeros(len(ranking.rows), np.int32)
+        self._entered = {name: np.full(len(ranking.rows), "", object) for name in _ENTERED}
         self._lines: np.ndarray | None = None
+        self._encoded: EncodedText | None = None
         self._own: dict[str, np.ndarray] = {}
-        self._own_given = self._own
         self._state = ReviewState({}, {}, {}, [])
         self.update(store)
+
+    def columns(self, places: np.ndarray) -> dict[str, np.ndarray]:
+        """lnltk's own, for the lines at these places."""
+        ranking, rows = self.ranking, self.ranking.rows[places]
+        found = {name: each[places] for name, each in (ranking.columns | self._entered).items()}
+        labels = GivenLabels(self._labels.distinct, self._labels.places[rows])
+        starts = np.array(self._fingerprint_starts(places, labels), object)
+        found |= {
+            "id": self._rows.present.ids[rows],
+            "label": labels.mapped("|".join),
+            "fingerprint": starts + found["fingerprint"],
+            "next": self._turns[places],
+        }
+        found |= {"preview": ranking.previews(rows)} if ranking.previews else {}
+        return {name: found[name] for name in COLUMNS if name in found}
 
     def update(self, store: DecisionStore) -> None:
         """Enter the present decisions and draws, in time that grows with their number alone."""
@@ -72,45 +91,77 @@ class ReviewTable:
         for row in listed:
             self._enter(row, store)
         waited, waiting = places[before.pending], places[state.pending]
-        self.columns["next"][waited] = 0
-        self.columns["next"][waiting] = 1 + np.arange(len(waiting))
+        self._turns[waited] = 0
+        self._turns[waiting] = 1 + np.arange(len(waiting))
         self._state = state
+        if listed or before.pending != state.pending:
+            self._encoded = None
         if self._lines is not None:
             stale = np.unique(np.r_[places[listed], waited, waiting])
             self._lines[stale] = self._spelled(stale)
 
     def set_own_columns(self, columns: dict[str, np.ndarray]) -> None:
         """A person's own, with a cell for each of the source's rows."""
-        if columns is not self._own_given and (columns or self._own):
-            self._own_given = columns
-            self._own = {name: cells[self.ranking.rows] for name, cells in columns.items()}
-            self._lines = None
+        if columns is not self._own and (columns or self._own):
+            self._own, self._lines, self._encoded = columns, None, None
 
-    def text(self) -> str:
-        if self._lines is None:
-            self._lines = np.array(self._spelled(np.arange(len(self.ranking.rows))), object)
-        header = csv_lines([[*self.columns, *self._own]])
-        return with_encoding_mark("".join(header + self._lines.tolist()))
+    def encoded(self) -> EncodedText:
+        """The whole file."""
+        if self._encoded is None:
+            count = len(self._turns)
+            if self._lines is None and count <= MOST_KEPT_LINES:
+                self._lines = np.array(self._spelled(np.arange(count)), object)
+            self._encoded = EncodedText(self._blocks(), is_long=self._lines is None)
+        return self._encoded
+
+    def _blocks(self) -> Iterator[str]:
+        count = len(self._turns)
+        yield from csv_lines([[*self.columns(np.arange(0)), *self._own]])
+        for start in tracked("Writing the review", range(0, count, _BLOCK_LINES)):
+            places = np.arange(start, min(start + _BLOCK_LINES, count))
+            yield "".join(self._spelled(places) if self._lines is None else self._lines[places])
 
     def _enter(self, row: int, store: DecisionStore) -> None:
         place, state, review = self.ranking.places[row], store.state, store.review
         decision, label = state.decisions.get(row), self._labels[row]
         suggestion = None if self.ranking.is_runner_up[place] else self.ranking.offers[place]
         word, new_label = shown_cells(decision, label, suggestion, review.names)
-        record = fingerprint.record_part(
-            state.draws.get(row), review.pool_tag, state.revisions.get(row, 0), decision, label
-        )
-        cells = self.columns
+        cells = self._entered
         cells["decision"][place] = word
         cells["new_label"][place] = "" if new_label is None else review.names.spell(new_label)
         mark = PENDING if state.is_pending(row) else "true"
         cells["sweep"][place] = mark if decision and decision.is_sweep else ""
-        cells["fingerprint"][place] = self._starts[place] + record
+        cells["fingerprint"][place] = fingerprint.record_part(
+            state.draws.get(row), review.pool_tag, state.revisions.get(row, 0), decision, label
+        )
 
     def _spelled(self, places: np.ndarray) -> list[str]:
-        cells = [_cells(name, values[places]) for name, values in self.columns.items()]
-        own = [values[places].tolist() for values in self._own.values()]
+        cells = [_cells(name, values) for name, values in self.columns(places).items()]
+        own = [values[self.ranking.rows[places]].tolist() for values in self._own.values()]
         return csv_lines(zip(*cells, *own, strict=True))
+
+    def _fingerprint_starts(self, places: np.ndarray, labels: GivenLabels) -> list[str]:
+        """These lines' fingerprints, up to their draw and their decision."""
+        ranking, present, tag = self.ranking, self._rows.present, self._tag
+        rows, (indices, counts) = ranking.rows[places], self._rows.equal_rows
+        is_asked, flagged = np.isin(rows, ranking.asked_again), np.zeros(len(rows), bool)
+        flagged = ranking.columns["flagged"][places] if "flagged" in ranking.columns else flagged
+
+        def zipped(*arrays: np.ndarray) -> Iterable[tuple]:
+            return zip(*(each.tolist() for each in arrays), strict=True)
+
+        held_out, ranks = ranking.is_held_out[places], self._ranks[places]
+        known = zipped(held_out, present.fingerprints[rows], rows, present.keys[rows], ranks)
+        offers = ranking.offers[places], ranking.is_runner_up[places]
+        said = zipped(labels.mapped(tuple), *offers, flagged, is_asked)
+        return [
+            fingerprint.row_part(is_held_out, content, row, key, tag, None if rank < 0 else rank)
+            + fingerprint.label_part(*label)
+            + fingerprint.equal_rows_part(*equal)
+            for (is_held_out, content, row, key, rank), label, equal in zip(
+                known, said, zipped(indices[rows], counts[rows]), strict=True
+            )
+        ]
 
 
 def decided_rows_text(store: DecisionStore) -> str:
@@ -119,31 +170,7 @@ def decided_rows_text(store: DecisionStore) -> str:
     rows = np.array(sorted({*state.decisions, *state.draws}), np.int64)
     labels, nothing = pool.labels.mapped(tuple)[rows], np.zeros(len(rows), bool)
     ranking = Ranking(rows, len(pool.keys), ~pool.is_training[rows], labels, nothing, {})
-    return ReviewTable(ranking, store).text()
-
-
-def _fingerprint_starts(ranking: Ranking, store: DecisionStore) -> list[str]:
-    """Each line's fingerprint, up to its draw and its decision."""
-    rows, present, tag = ranking.rows, store.rows.present, store.review.tags[-1]
-    is_undecided = ~np.isin(rows, list(store.state.decisions))
-    ranks = np.where(is_undecided, is_undecided.cumsum() - 1, np.array(None))
-    flagged = ranking.columns.get("flagged", np.zeros(len(rows), bool))
-    labels, (indices, counts) = store.review.pool.labels.mapped(tuple), store.rows.equal_rows
-
-    def zipped(*arrays: np.ndarray) -> Iterable[tuple]:
-        return zip(*(each.tolist() for each in arrays), strict=True)
-
-    places = zipped(ranking.is_held_out, present.fingerprints[rows], rows, present.keys[rows])
-    is_asked = np.isin(rows, ranking.asked_again)
-    said = zipped(labels[rows], ranking.offers, ranking.is_runner_up, flagged, is_asked)
-    return [
-        fingerprint.row_part(is_held_out, content, row, key, tag, rank)
-        + fingerprint.label_part(*label)
-        + fingerprint.equal_rows_part(*equal)
-        for (is_held_out, content, row, key), rank, label, equal in zip(
-            places, ranks.tolist(), said, zipped(indices[rows], counts[rows]), strict=True
-        )
-    ]
+    return b"".join(ReviewTable(ranking, store).encoded().blocks()).decode()
 
 
 def _cells(name: str, values: np.ndarray) -> list[str]:

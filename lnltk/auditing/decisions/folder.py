@@ -4,7 +4,6 @@ Audits, `apply` and review servers take the lock. A spreadsheet takes none, so t
 for a change just before it is replaced.
 """
 
-import hashlib
 import itertools
 import os
 import shutil
@@ -17,7 +16,7 @@ import numpy as np
 from filelock import FileLock
 
 from lnltk.auditing.decisions.database import Database
-from lnltk.auditing.decisions.export import decided_rows_text
+from lnltk.auditing.decisions.export import ReviewTable, decided_rows_text
 from lnltk.auditing.decisions.fingerprint import Fingerprint
 from lnltk.auditing.decisions.importing import Imported, import_review
 from lnltk.auditing.decisions.migrations import journal_path, upgraded
@@ -180,17 +179,17 @@ class DecisionFolder:
             columns[name][rows[rows >= 0]] = cells[places[rows >= 0]]
         return columns
 
-    def save(self, store: DecisionStore, text: str) -> None:
-        """Commit the store, and then replace review.csv with `text`, its export."""
+    def save(self, store: DecisionStore, table: ReviewTable) -> None:
+        """Commit the store, and then replace review.csv with `table`, its export."""
+        content = table.encoded()
         if self.has_file_changed:
             raise ChangedMeanwhile
         self._keep_aside()
-        content = text.encode()
-        store.export_hash = hashlib.sha256(content).hexdigest()
+        store.export_hash = content.sha256
         self.database.save(store)
         journal_path(self.review_path).unlink(missing_ok=True)
         with replacing(self.review_path) as draft, draft.open("wb") as file:
-            file.write(content)
+            file.writelines(content.blocks())
             file.flush()
             os.fsync(file.fileno())
             if self.has_file_changed:

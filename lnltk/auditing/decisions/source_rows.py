@@ -3,17 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 
-from lnltk.artifacts import Annotation, Dataset, Kind, Split
-from lnltk.artifacts.container import tree_hash
+from lnltk.artifacts import Annotation, Dataset, Kind, Split, spool
+from lnltk.artifacts.container import blocks, release, tree_hash
 from lnltk.auditing.decisions.class_names import ClassNames, TagNames
 from lnltk.auditing.decisions.decision import Label
+from lnltk.progress import tracked
 from lnltk.sources.column_roles import FINAL_LABEL, Role
 from lnltk.sources.fingerprints import fingerprints as fingerprints_of
-from lnltk.sources.fingerprints import input_fingerprints, row_fingerprints
+from lnltk.sources.fingerprints import input_hashes, row_fingerprints
 
 CellHashes = dict[str, np.ndarray]  # (N,) unsigned integers for each column
 
@@ -21,6 +23,7 @@ CellHashes = dict[str, np.ndarray]  # (N,) unsigned integers for each column
 _INPUTS, _LABEL = "(inputs)", "(label)"
 # In a table with more columns, half as many bits a cell still tell the rows apart.
 _MOST_COLUMNS_AT_64_BITS = 16
+_BLOCK_ROWS = 2**18
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 
 
@@ -113,14 +116,15 @@ def names_of(
 
 def as_numbers(hashes: np.ndarray) -> np.ndarray:
     """Hexadecimal hashes as unsigned integers."""
-    return np.array([int(each[:16], 16) for each in hashes.tolist()], np.uint64)
+    texts = chain.from_iterable(block.tolist() for _, block in blocks(hashes, 2**22))
+    return np.fromiter((int(each[:16], 16) for each in texts), np.uint64)
 
 
 def _hash_inputs(dataset: Dataset, fingerprints: np.ndarray) -> CellHashes:
     """Without inputs, a row is known by its probabilities, or else by its id and its votes."""
     if dataset.has_inputs:
-        inputs = input_fingerprints(dataset)
-    elif dataset.probs is not None:
+        return {_INPUTS: input_hashes(dataset), _LABEL: as_numbers(fingerprints)}
+    if dataset.probs is not None:
         inputs = fingerprints_of(map(bytes, dataset.probs))
     else:
         inputs = fingerprints_of(map(str.encode, np.char.add(dataset.ids, fingerprints)))
@@ -129,7 +133,13 @@ def _hash_inputs(dataset: Dataset, fingerprints: np.ndarray) -> CellHashes:
 
 def hash_table(columns: Mapping[str, Any]) -> CellHashes:
     kind = np.uint64 if len(columns) <= _MOST_COLUMNS_AT_64_BITS else np.uint32
-    return {name: _hash_column(cells).astype(kind) for name, cells in columns.items()}
+    hashes = spool.zeros((len(columns), max(map(len, columns.values()), default=0)), kind)
+    for place, cells in enumerate(tracked("Hashing the columns", list(columns.values()))):
+        for start in range(0, len(cells), _BLOCK_ROWS):
+            block = cells[start : start + _BLOCK_ROWS]
+            hashes[place, start : start + _BLOCK_ROWS] = _hash_column(block).astype(kind)
+            release()
+    return dict(zip(columns, hashes, strict=True))
 
 
 def _hash_column(cells: Any) -> np.ndarray:

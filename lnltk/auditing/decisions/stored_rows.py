@@ -17,7 +17,7 @@ from lnltk.auditing.decisions.matching import (
     match_rows,
 )
 from lnltk.auditing.decisions.row_hashes import occurrences
-from lnltk.auditing.decisions.source_rows import SourceRows
+from lnltk.auditing.decisions.source_rows import SourceRows, as_numbers
 from lnltk.sources.fingerprints import fingerprint
 
 # A label column under a new name must still have this share of its undecided cells.
@@ -74,10 +74,8 @@ class StoredRows:
     @cached_property
     def equal_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's place among the rows that equal it in every cell, and their number."""
-        order, contents = self._by_content
-        groups = np.empty(len(order), np.int64)
-        groups[order] = np.cumsum(np.r_[False, contents[1:] != contents[:-1]])
-        return occurrences(groups), np.bincount(groups)[groups]
+        groups = np.unique(as_numbers(self.present.fingerprints), return_inverse=True)[1]
+        return occurrences(groups).astype(np.int32), np.bincount(groups).astype(np.int32)[groups]
 
     def following(
         self, source: SourceRows, decided: Iterable[tuple[int, Fate]]

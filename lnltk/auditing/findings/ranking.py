@@ -24,14 +24,15 @@ def ranking(audited: AuditedRows, assessments: Sequence[Assessment]) -> Ranking:
 
     dataset, rows = audited.dataset, joined(lambda each: each.dataset.train_rows)
     originals = audited.duplicates.originals[rows]
+    duplicate_of = np.full(len(rows), "", object)
+    duplicate_of[originals >= 0] = dataset.ids[originals[originals >= 0]]
     columns = {
         "suggested": joined(lambda each: each.suggestions.names[each.suggested]),
         "p_wrong": joined(lambda each: each.p_wrong),
         "flagged": joined(lambda each: each.flagged),
         "reason": joined(reasons),
-        "preview": audited.previews[rows],
         "off_topic_score": joined(lambda each: each.off_topic_score),
-        "duplicate_of": np.where(originals < 0, "", dataset.ids[originals]),
+        "duplicate_of": duplicate_of,
     }
     if audited.lists_held_out:
         splits = np.array([each.name.lower() for each in Split], object)
@@ -44,6 +45,7 @@ def ranking(audited: AuditedRows, assessments: Sequence[Assessment]) -> Ranking:
         joined(lambda each: each.suggestions.offered != each.suggested),
         columns,
         [row for each in assessments for row in each.to_ask_again.tolist()],
+        audited.previews,
     )
 
 

@@ -94,7 +94,7 @@ class ReviewSession:
         if table is None:
             table = ReviewTable(fit.ranking, store)
             table.set_own_columns(self._own_columns)
-            table.text()
+            table.encoded()
         with self.current() as now:
             self._table = table if now is fit else self._table
             self._export_if_behind()
@@ -179,7 +179,7 @@ class ReviewSession:
             table.set_own_columns(self._own_columns)
             table.update(store)
             try:
-                self.decisions.save(store, table.text())
+                self.decisions.save(store, table)
             except ChangedMeanwhile:
                 self._import(self.store)
                 continue

@@ -1,13 +1,14 @@
 """Rows of numbers or categories that are equal, differ in one cell, or differ by very little."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
 
-from lnltk.artifacts.container import blocks
-from lnltk.artifacts.inputs import Column
+from lnltk.artifacts import spool
+from lnltk.artifacts.container import release
+from lnltk.artifacts.inputs import Column, RowInputs
 from lnltk.labels.grouping import components
 from lnltk.similarity.geometry import SAMPLE_ROWS
 from lnltk.similarity.graph import neighbour_graph
@@ -28,11 +29,12 @@ def alike(features: np.ndarray, columns: Sequence[Column]) -> tuple[np.ndarray, 
     """(N,) a number that equal rows share, and (P, 2) pairs of rows that are nearly equal."""
     spans = _cells(features.shape[1], columns)
     has_cells = 0 < len(spans) <= MOST_COLUMNS
-    hashes = row_hashes(features, spans) if has_cells else row_hashes(features)
-    _, rows, equal = np.unique(hashes.sum(1), return_index=True, return_inverse=True)
+    hashes = row_hashes(features, [slice(None), *spans * has_cells])
+    totals, rows, equal = np.unique(hashes[:, 0], return_index=True, return_inverse=True)
     pairs = np.empty((0, 2), int)
     if has_cells:
-        pairs = _one_cell_apart(hashes[rows])
+        pairs = _one_cell_apart(totals, (each[rows] for each in hashes.T[1:]))
+        del hashes
         regions = components(len(rows), pairs[:, 0], pairs[:, 1], "weak")
         is_crowded = np.bincount(regions)[regions] > CROWD_ROWS
         if is_crowded[equal].mean() > CROWDED_SHARE or len(rows) < min(100, len(equal) / 4):
@@ -50,12 +52,14 @@ def _cells(width: int, columns: Sequence[Column]) -> list[slice]:
     return [slice(at, at + 1) for at in range(width)] if width <= MOST_COLUMNS else []
 
 
-def _one_cell_apart(hashes: np.ndarray) -> np.ndarray:
+def _one_cell_apart(totals: np.ndarray, cells: Iterable[np.ndarray]) -> np.ndarray:
     """(P, 2) pairs of distinct rows whose hashes are equal once one cell's is taken out."""
-    pairs, totals = [], hashes.sum(1)
-    for column in hashes.T:
+    pairs = []
+    for column in cells:
+        release()
         order = np.argsort(rest := totals - column)
-        pairs.append(np.column_stack([order[:-1], order[1:]])[np.diff(rest[order]) == 0])
+        places = np.flatnonzero(np.diff(rest[order]) == 0)
+        pairs.append(np.column_stack([order[places], order[places + 1]]))
     return np.concatenate(pairs)
 
 
@@ -64,7 +68,7 @@ def _very_close(features: np.ndarray, rows: np.ndarray, is_table: bool) -> np.nd
     if len(rows) < 30:
         return np.empty((0, 2), int)
     rng = np.random.default_rng(0)
-    sample = features[np.sort(rng.permutation(rows)[:SAMPLE_ROWS])]
+    sample = spool.gather(features, np.sort(rng.permutation(rows)[:SAMPLE_ROWS]), np.float32)
     mean, deviation = sample.mean(0), sample.std(0)
     scale = np.where(deviation > 1e-4 * deviation.mean(), 1 / deviation.clip(min=1e-30), 0)
     reach = _reach(((sample - mean) * scale).astype(np.float32), len(rows))
@@ -73,15 +77,20 @@ def _very_close(features: np.ndarray, rows: np.ndarray, is_table: bool) -> np.nd
     width = features.shape[1]
     basis = np.linalg.qr(rng.normal(size=(width, min(width, _SEARCH_COLUMNS))))[0]
     projection = (scale[:, None] * basis).astype(np.float32)
-    points = np.concatenate([(block - mean) @ projection for _, block in blocks(features)])
+    points, reader = np.empty((len(rows), basis.shape[1]), np.float32), RowInputs(rows, features)
+    done = 0
+    for block in reader.blocks():
+        points[done : done + len(block)] = (block - mean) @ projection
+        done += len(block)
     generator = torch.Generator().manual_seed(0)
-    squares, found = neighbour_graph(torch.from_numpy(points[rows]), _CANDIDATES, generator)
+    squares, found = neighbour_graph(torch.from_numpy(points), _CANDIDATES, generator)
     # The projection shrinks a distance by about the square root of the share of columns kept.
     is_candidate = squares.numpy() < reach**2 * min(2 * basis.shape[1] / width, 1)
     pairs = rows[np.column_stack([is_candidate.nonzero()[0], found.numpy()[is_candidate]])]
     is_close = []
     for block in np.array_split(pairs, len(pairs) // 4096 + 1):
-        changes = abs(features[block[:, 0]] - features[block[:, 1]]) * scale
+        first, second = (spool.gather(features, each, np.float32) for each in block.T)
+        changes = abs(first - second) * scale
         is_slight = not is_table or changes.max(1, initial=0) < MOST_CELL_CHANGE
         is_close.append((np.linalg.norm(changes, axis=1) < reach) & is_slight)
     return pairs[np.concatenate(is_close)]

@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from lnltk.artifacts import Blobs
+from lnltk.artifacts import Blobs, spool
+from lnltk.progress import tracked
 from lnltk.sources.column_roles import Role
 from lnltk.sources.findings import counted
 from lnltk.sources.images import pack_images
@@ -20,7 +21,7 @@ Values: TypeAlias = np.ndarray | pa.Array  # float64 with NaN for numbers and da
 # The `decimal` mark, the `date_order`, and the columns of `abbreviated` numbers such as 1.2k.
 Formats: TypeAlias = dict[str, Any]
 
-_SAMPLE = 5000
+_SAMPLE, _MOST_FILES = 5000, 100
 
 
 def read_cells(
@@ -31,42 +32,46 @@ def read_cells(
     `usual` has the formats of the training table, if these are new rows. What a column leaves open
     is settled by the other columns, and failing them by those.
     """
-    texts = {
-        name: table.text(name) for name, role in roles.items() if not _is_typed(table, name, role)
-    }
-    decimal_marks = {
-        name: numbers.decimal_mark(cells[:_SAMPLE])
-        or numbers.decimal_mark(cells[_SAMPLE:].unique())
-        for name, cells in texts.items()
-        if roles[name] == Role.NUMBER
-    }
-    orders = {
-        name: dates.date_order(cells) for name, cells in texts.items() if roles[name] == Role.DATE
-    }
+    # Trimmed text is a copy, so only one column's is held at a time.
+    written = {name: role for name, role in roles.items() if not _is_typed(table, name, role)}
+    decimal_marks, orders, abbreviated = {}, {}, []
+    for name, role in written.items():
+        if role == Role.NUMBER:
+            cells = table.text(name)
+            first, rest = cells[:_SAMPLE], cells[_SAMPLE:]
+            decimal_marks[name] = numbers.decimal_mark(first) or numbers.decimal_mark(rest.unique())
+            abbreviated += [name] * (usual is None and numbers.are_abbreviated(cells))
+        elif role == Role.DATE:
+            orders[name] = dates.date_order(table.text(name))
     # A few new rows may not show that 5M is millions, and the model has learnt it one way.
-    if usual is None:
-        abbreviated = [name for name in decimal_marks if numbers.are_abbreviated(texts[name])]
-        usual = {"abbreviated": abbreviated}
+    usual = {"abbreviated": abbreviated} if usual is None else usual
     formats: Formats = {
         "abbreviated": usual.get("abbreviated", []),
         "decimal": options.decimal or _agreed(decimal_marks) or usual.get("decimal"),
         "date_order": options.date_order or _agreed(orders) or usual.get("date_order"),
     }
     values: dict[str, Values] = {}
-    for name, role in roles.items():
-        if name not in texts:
+    is_large = spool.is_large(8 * len(table) * len(roles))
+    for name, role in tracked("Reading the columns", list(roles.items())):
+        if name not in written:
             typed = (
                 table.columns[name].cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             )
             values[name] = np.where(np.isfinite(typed), typed, np.nan)
         elif role == Role.NUMBER:
             mark = options.decimal or decimal_marks[name] or formats["decimal"]
-            values[name] = _numbers(table, name, texts[name], mark, name in formats["abbreviated"])
+            values[name] = _numbers(
+                table, name, table.text(name), mark, name in formats["abbreviated"]
+            )
         elif role == Role.DATE:
             order = options.date_order or orders[name] or formats["date_order"]
-            values[name] = _dates(table, name, texts[name], order)
+            values[name] = _dates(table, name, table.text(name), order)
         else:
-            values[name] = texts[name]
+            cells, raw = table.text(name), table.columns[name]
+            values[name] = raw if cells.equals(raw) else cells
+        # Each file stays open, and a process may have only so many.
+        if is_large and len(values) <= _MOST_FILES and isinstance(values[name], np.ndarray):
+            values[name] = spool.spooled([values[name]]).view(np.float64)
     return values, {key: each for key, each in formats.items() if each}
 
 

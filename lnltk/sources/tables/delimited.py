@@ -42,7 +42,7 @@ class Dialect:
             raise InputError(
                 f"{flag('separator')} takes one character, `tab` or `space`, not {stated!r}."
             )
-        if options.quoting or b'"' not in file.data:
+        if options.quoting or not file.has_quotes:
             return cls(separator, options.quoting != "none")
         try:
             swallowing = cls(separator).swallowing_line(file)
@@ -93,7 +93,7 @@ class Dialect:
         return 0
 
     def records(self, file: TextFile) -> Iterator[Record]:
-        reader, line = self.reader(file.lines()), 1
+        reader, line = self.reader(file.tracked_lines()), 1
         try:
             for cells in reader:
                 if line > 1 or not _DECLARATION.fullmatch(self.separator.join(cells) + "\n"):

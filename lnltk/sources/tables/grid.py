@@ -1,6 +1,7 @@
 """Finding the table in a sheet or a text file, among titles, units, totals and empty rows."""
 
 import re
+from array import array
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import chain, islice
@@ -15,13 +16,14 @@ from lnltk.sources.findings import Findings, counted, some
 from lnltk.sources.options import SourceOptions
 from lnltk.sources.spelling import fold
 from lnltk.sources.tables.numbers import is_missing, read_number
+from lnltk.sources.tables.spooled import joined_columns
 from lnltk.sources.tables.table import LABEL_NAMES, TEXT, Table, column_names
 from lnltk.wording import flag, hinted
 
 Record = tuple[int, list[str]]  # the line or row on which it starts, and its cells
 
 _LOOK_AHEAD, _ENOUGH_ROWS = 100, 10
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS, _BLOCK_ROWS = 2**20, 2**15
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|totale|sum|summe|gesamt|average|mean):?", re.I)
 
 
@@ -187,32 +189,34 @@ def _gather(
 ) -> tuple[np.ndarray, list[pa.Array]]:
     """Turn rows into columns, a block at a time: Python's strings are many times larger."""
     width, named = len(header), max(i for i, title in enumerate(header, 1) if title.strip())
-    places: list[int] = []
+    places = array("q")
     short, long, repeats = [], [], []
-    blocks: list[list[pa.Array]] = []
-    pending: list[str] = []
 
-    def flush() -> None:
-        flat = pa.array(pending, TEXT)
-        blocks.append([flat.take(np.arange(i, len(flat), width)) for i in range(width)])
-        pending.clear()
+    def as_columns(pending: list[str]) -> list[pa.Array]:
         limits.ROWS.check(len(places), findings.name)
+        flat = pa.array(pending, TEXT)
+        return [flat.take(np.arange(i, len(flat), width)) for i in range(width)]
 
-    for place, cells in records:
-        if cells == header:
-            repeats.append(place)
-            continue
-        if len(cells) != width:
-            if _filled(cells[width:]):
-                long.append(place)
-            elif len(cells) < named:
-                short.append(place)
-            cells = cells[:width] + [""] * (width - len(cells))
-        places.append(place)
-        pending += cells
-        if len(pending) >= _BLOCK_CELLS:
-            flush()
-    flush()
+    def blocks() -> Iterator[list[pa.Array]]:
+        pending: list[str] = []
+        for place, cells in records:
+            if cells == header:
+                repeats.append(place)
+                continue
+            if len(cells) != width:
+                if _filled(cells[width:]):
+                    long.append(place)
+                elif len(cells) < named:
+                    short.append(place)
+                cells = cells[:width] + [""] * (width - len(cells))
+            places.append(place)
+            pending += cells
+            if len(pending) >= _BLOCK_CELLS or not len(places) % _BLOCK_ROWS:
+                yield as_columns(pending)
+                pending = []
+        yield as_columns(pending)
+
+    columns = joined_columns(blocks())
     if long:
         raise InputError(
             f"{findings.name}, {unit} {some(long)}: more cells than the header's {width}. Put "
@@ -225,5 +229,4 @@ def _gather(
         )
     if repeats:
         findings.notes.append(f"Skipped the header's repeat on {unit} {some(repeats)}.")
-    columns = [pa.concat_arrays(parts) for parts in zip(*blocks, strict=True)]
     return np.array(places, np.int64), columns

@@ -6,6 +6,8 @@ Only the cells count here. What a column is called makes no difference.
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from lnltk.artifacts import UNKNOWN, Split
 from lnltk.labels.leaks import chance_of_differing, determines_label, has_many_groups, sorts_labels
@@ -15,7 +17,7 @@ from lnltk.sources.spelling import fold
 from lnltk.sources.tables.cells import Values
 from lnltk.sources.tables.labelled import Labelled
 from lnltk.sources.tables.sampling import were_sampled_together
-from lnltk.sources.tables.table import Table, distinct
+from lnltk.sources.tables.table import Table
 
 
 def leaking_columns(
@@ -58,10 +60,18 @@ def leaking_columns(
 
 def read_groups(table: Table, column: str) -> np.ndarray:
     """(N,) the first row that has the same value in `column`. A blank is a group by itself."""
-    spellings, codes = distinct(table.text(column))
-    names = np.array([fold(each) for each in spellings])
-    keys = np.where(names == "", -1, np.unique(names, return_inverse=True)[1])
+    encoded = table.text(column).dictionary_encode()
+    names, codes = _folded(encoded.dictionary), encoded.indices.to_numpy()
+    is_blank = pc.equal(names, "").to_numpy(zero_copy_only=False)
+    keys = np.where(is_blank, -1, names.dictionary_encode().indices.to_numpy())
     return group_numbers(keys[codes], np.arange(len(codes)), len(codes), column)
+
+
+def _folded(cells: pa.Array) -> pa.Array:
+    """`fold` of each. Most ids need only their case changed, and there may be millions."""
+    is_odd = pc.match_substring_regex(cells, "[^!-~]|[.,]0$")
+    others = pa.array([fold(each) for each in cells.filter(is_odd).to_pylist()], cells.type)
+    return pc.replace_with_mask(pc.ascii_lower(cells), is_odd, others)
 
 
 def _are_codes(name: str, numbers: Mapping[str, np.ndarray], labels: np.ndarray) -> bool:

@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lnltk import limits
+from lnltk.artifacts.container import release
+from lnltk.progress import tracked
 from lnltk.sources.findings import Findings, some
 from lnltk.sources.fingerprints import fingerprints
 from lnltk.sources.spelling import fold, plain, tidy
@@ -45,6 +47,7 @@ class Table:
         return len(self.places)
 
     def raw_text(self, column: str) -> pa.Array:
+        release()  # of the columns that were read before, if the table is on disk
         return self.columns[column].cast(TEXT).fill_null("")
 
     def text(self, column: str) -> pa.Array:
@@ -126,12 +129,13 @@ class Table:
         """(N,) a hash of every cell of the row, whatever the order of the columns."""
         step = max(256, _BLOCK_CELLS // len(self.columns))
         columns = [self.columns[name] for name in sorted(self.columns, key=fold)]
-        between, blocks = pa.scalar("\x1f", TEXT), []
-        for start in range(0, len(self), step):
+        between, found = pa.scalar("\x1f", TEXT), np.empty(len(self), "U12")
+        for start in tracked("Hashing the rows", range(0, len(self), step)):
             cells = [each[start : start + step].cast(TEXT).fill_null("") for each in columns]
             rows = pc.binary_join_element_wise(*cells, between).cast(pa.large_binary())
-            blocks.append(fingerprints(rows.to_pylist()))
-        return np.concatenate(blocks)
+            found[start : start + step] = fingerprints(rows.to_pylist())
+            release()
+        return found
 
 
 def column_names(header: Sequence[object], findings: Findings) -> list[str]:

@@ -1,7 +1,6 @@
 """The lines of a text file, and a copy in the same encoding."""
 
 import codecs
-import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,25 +11,26 @@ import chardet
 
 from lnltk import limits
 from lnltk.errors import InputError
+from lnltk.progress import SHORT_SECONDS, progress_bar
 from lnltk.wording import flag, hinted
 
 # Given a free choice, a detector takes the few accents of a typical table for any code page.
 _USUAL = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _detect = partial(chardet.detect, include_encodings=_USUAL)
+_BLOCK_BYTES, _COUNTED_LINES = 2**24, 256
 
 
 @dataclass(frozen=True)
 class TextFile:
     name: str
-    data: bytes
+    path: Path
     encoding: str
     notes: list[str]
 
     @classmethod
     def read(cls, path: Path, stated: str | None) -> Self:
         limits.UNPACKED_BYTES.check(path.stat().st_size, path)
-        data = path.read_bytes()
-        found = stated or _detect(data, max_bytes=len(data) + 1)["encoding"]
+        found = stated or _encoding_of(path)
         if found is None:
             raise InputError(
                 f"{path} is not text. Check its file extension, or give {flag('encoding')}."
@@ -42,20 +42,36 @@ class TextFile:
         encoding = codecs.lookup(found).name.replace("ascii", "utf-8")
         is_guess = not stated and not encoding.startswith("utf")
         note = hinted(f"Read the text as {encoding}.", "If names look wrong, give {}.", "encoding")
-        return cls(str(path), data, encoding, [note] * is_guess)
+        return cls(str(path), path, encoding, [note] * is_guess)
 
     def lines(self) -> Iterator[str]:
         try:
-            yield from io.TextIOWrapper(io.BytesIO(self.data), self.encoding, newline="")
+            with self.path.open(encoding=self.encoding, newline="") as file:
+                yield from file
         except UnicodeError as error:
             raise InputError(
                 f"{self.name} is not {self.encoding} text. Save it as UTF-8, or give "
                 f"{flag('encoding')}."
             ) from error
 
+    def tracked_lines(self) -> Iterator[str]:
+        """The same, with a progress bar."""
+        with progress_bar(
+            f"Reading {self.path.name}", self.path.stat().st_size, SHORT_SECONDS
+        ) as advance:
+            for number, line in enumerate(self.lines(), 1):
+                yield line
+                if not number % _COUNTED_LINES:
+                    advance(_COUNTED_LINES * len(line))
+
+    @property
+    def has_quotes(self) -> bool:
+        return any(b'"' in block for block in _blocks(self.path))
+
     def write_like(self, out: Path, lines: Iterable[str]) -> None:
         # Python would write these in the machine's byte order.
-        big = self.encoding in ("utf-16", "utf-32") and self.data.lstrip(b"\0")[:2] == b"\xfe\xff"
+        big = self.encoding in ("utf-16", "utf-32")
+        big = big and next(_blocks(self.path), b"").lstrip(b"\0")[:2] == b"\xfe\xff"
         try:
             with out.open("w", encoding=self.encoding + "-be" * big, newline="") as file:
                 file.write("\ufeff" * big)
@@ -65,3 +81,30 @@ class TextFile:
                 f"{self.name} is {self.encoding} text, which cannot hold "
                 f"{error.object[error.start : error.end]!r}. Choose another label."
             ) from error
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from iter(partial(file.read, _BLOCK_BYTES), b"")
+
+
+def _encoding_of(path: Path) -> str | None:
+    """A long file is judged by its start, and by any later block that is not UTF-8."""
+
+    def detected(data: bytes) -> str | None:
+        return _detect(data, max_bytes=len(data) + 1)["encoding"]
+
+    if path.stat().st_size <= _BLOCK_BYTES:
+        return detected(path.read_bytes())
+    start = next(_blocks(path))
+    # Half a character would not pass for UTF-8. Only UTF-16 and UTF-32 have zero bytes.
+    start = start[: start.rfind(b"\n") + 1] if b"\0" not in start and b"\n" in start else start
+    if (found := detected(start)) not in ("ascii", "utf-8"):
+        return found
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    for block in _blocks(path):
+        try:
+            decoder.decode(block)
+        except UnicodeDecodeError:
+            return detected(block)
+    return "utf-8"

@@ -1,0 +1,64 @@
+"""Time, peak memory and F1 of `audit`, `review` and `apply` on millions of synthetic rows.
+
+python -m benchmarks.millions features 50000 2000000
+python -m benchmarks.millions table 5000000
+"""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from benchmarks.common import flipped
+
+CLASSES, FEATURES, NOISE = 10, 384, 0.2
+_BLOCK_ROWS = 50_000
+
+
+def write_features(path: Path, truth: np.ndarray, labels: np.ndarray) -> None:
+    """Like an embedding: each class is a few overlapping clusters, in a few dozen dimensions."""
+    rng = np.random.default_rng(1)
+    centres, mixing = 0.55 * rng.normal(size=(CLASSES, 4, 48)), rng.normal(size=(48, FEATURES)) / 7
+    header = {"descr": "<f4", "fortran_order": False, "shape": (len(truth), FEATURES)}
+    with zipfile.ZipFile(path, "w") as archive:
+        with archive.open("y_train.npy", "w", force_zip64=True) as file:
+            np.save(file, labels)
+        with archive.open("x_train.npy", "w", force_zip64=True) as file:
+            np.lib.format.write_array_header_1_0(file, header)
+            for block in np.array_split(truth, len(truth) // _BLOCK_ROWS + 1):
+                hidden = centres[block, rng.integers(4, size=len(block))]
+                hidden += rng.standard_normal(hidden.shape)
+                rows = rng.random((len(block), FEATURES), np.float32)
+                file.write((rows + np.float32(hidden) @ np.float32(mixing)).data)
+
+
+def write_table(path: Path, truth: np.ndarray, labels: np.ndarray) -> None:
+    """Twenty columns: an id, 14 numbers, three categories, a date and the label."""
+    rng = np.random.default_rng(1)
+    centres, names = rng.normal(size=(CLASSES, 14)), np.array([f"kind-{k}" for k in range(2000)])
+    with path.open("wb") as file:
+        for start in range(0, len(truth), _BLOCK_ROWS):
+            block, given = (each[start : start + _BLOCK_ROWS] for each in (truth, labels))
+            count = len(block)
+            numbers = centres[block] + rng.standard_normal((count, 14))
+            columns = {"id": np.char.add("A", np.arange(start, start + count).astype(str))}
+            columns |= {f"x{at}": numbers[:, at].round(4) for at in range(12)}
+            columns |= {
+                "amount": np.exp(8 + numbers[:, 12]).round(2),
+                "age": (45 + 8 * numbers[:, 13]).astype(int),
+                "channel": names[(block + rng.integers(3, size=count)) % 4],
+                "region": names[rng.integers(20, size=count)],
+                "shop": names[rng.integers(2000, size=count)],
+                "day": np.datetime64("2020-01-01") + rng.integers(1500, size=count),
+                "label": np.char.add("class ", given.astype(str)),
+            }
+            style = csv.WriteOptions(include_header=not start, quoting_style="none")
+            csv.write_csv(pa.table(columns), file, style)
+
+
+def labelled(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(0)
+    truth = rng.integers(CLASSES, size=rows)
+    return truth, flipped(truth, NOISE, rng)
