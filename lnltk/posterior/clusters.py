@@ -6,6 +6,7 @@ folds. A small class looks just the same, so `Groups` decides from the labels wh
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -27,19 +28,28 @@ def before_gaps(space: Space) -> Tensor:
     is_gap &= gaps > math.log(LEAST_GAP)
     is_near = distances < torch.where(is_gap, distances[:, 1:], 0).amax(1, keepdim=True)
     starts, ends = is_near.nonzero()[:, 0], space.neighbours[is_near]
-    return _components(len(distances), starts, ends, "weak")[space.identical]
+    found = components(len(distances), starts.cpu().numpy(), ends.cpu().numpy(), "weak")
+    return torch.from_numpy(found).to(starts)[space.identical]
 
 
 def closed_sets(space: Space) -> Tensor:
     """(N,) the same for clusters too large to show a gap: all their neighbours are each other."""
-    is_found, count = space.distances.isfinite(), len(space.distances)
-    starts, ends = is_found.nonzero()[:, 0], space.neighbours[is_found]
-    sets = _components(count, starts, ends, "strong")
-    is_open = torch.isin(sets, sets[starts[sets[starts] != sets[ends]]].unique())
-    alone = count + torch.arange(count, device=sets.device)
-    return numbered(torch.where(is_open, alone, sets))[space.identical]
+    count = len(space.distances)
+    rows = torch.arange(count, device=space.distances.device)
+    # A neighbour that was not found becomes the row itself, which joins nothing.
+    ends = torch.where(space.distances.isfinite(), space.neighbours, rows[:, None]).int()
+    sets = torch.from_numpy(_strong_components(ends.cpu().numpy())).to(ends)
+    has_exit = (sets.index_select(0, ends.flatten()).view_as(ends) != sets[:, None]).any(1)
+    is_open = torch.zeros_like(sets).index_add_(0, sets, has_exit.int())[sets] > 0
+    return numbered(torch.where(is_open, count + rows, sets))[space.identical]
 
 
-def _components(count: int, starts: Tensor, ends: Tensor, connection: str) -> Tensor:
-    found = components(count, starts.cpu().numpy(), ends.cpu().numpy(), connection)
-    return torch.from_numpy(found).to(starts)
+def _strong_components(ends: np.ndarray) -> np.ndarray:
+    """(N,) of the graph that has an edge from each row to each of its `ends` (N, C)."""
+    from scipy.sparse import csr_array  # slow to import
+    from scipy.sparse.csgraph import connected_components
+
+    starts = np.arange(0, ends.size + 1, ends.shape[1])
+    graph = csr_array((np.ones(ends.size), ends.flatten(), starts), shape=(len(ends),) * 2)
+    graph.sum_duplicates()
+    return connected_components(graph, connection="strong")[1]

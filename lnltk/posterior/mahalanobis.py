@@ -1,11 +1,10 @@
 """Mahalanobis distances from each row to the nearest of some class means."""
 
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor
 
 from lnltk.posterior.predictors.ridge import Ridge
+from lnltk.similarity.geometry import BLOCK_ROWS, gram_matrix, product
 
 
 def class_distances(linear: Ridge, classes: Tensor, is_used: Tensor, repeats: Tensor) -> Tensor:
@@ -15,23 +14,22 @@ def class_distances(linear: Ridge, classes: Tensor, is_used: Tensor, repeats: Te
     come from those for which `is_used` is true. A used row is measured as if it had been left out,
     together with its duplicates: `repeats` (N,) counts the row and those.
     """
-    settled = sum(len(rows) for _, rows, _ in linear.blocks) - len(classes)
-
-    def blocks() -> Iterator[tuple[Tensor, Tensor]]:
-        return ((rows - settled, block.float()) for _, rows, block in linear.blocks)
-
+    places = linear.rows - (len(linear.rows) - len(classes))  # negative for the earlier rows
+    is_in = (places >= 0) & is_used[places.clamp_min(0)]
+    places = places.clamp_min(0)
     # Most rows are used, so it is quicker to take the others out of the whole Gram matrix.
     gram = linear.grams.sum(0)
-    sums = gram.new_zeros(int(classes.max()) + 1, len(gram))
-    for rows, block in blocks():
-        is_in = (rows >= 0) & is_used[rows.clamp_min(0)]
-        gram.addmm_(block[~is_in].T, block[~is_in], alpha=-1)
-        sums.index_add_(0, classes[rows[is_in]], block[is_in])
-    gaussians, found = _Gaussians(gram, sums), torch.empty_like(repeats)
-    for rows, block in blocks():
-        rows, points = rows[rows >= 0], block[rows >= 0, :-1]
-        found[rows] = gaussians.distances(points, repeats[rows] * is_used[rows])
-    return found
+    for others in (~is_in).nonzero()[:, 0].split(BLOCK_ROWS):
+        gram -= gram_matrix(linear.columns.index_select(0, others).float())
+    sums = gram.new_zeros(int(classes.max()) + 2, len(gram))  # the last is of the unused rows
+    owners = torch.where(is_in, classes[places], len(sums) - 1)
+    blocks = linear.columns.split(BLOCK_ROWS)
+    for block, own in zip(blocks, owners.split(BLOCK_ROWS), strict=True):
+        sums.index_add_(0, own, block.float())
+    gaussians, counted = _Gaussians(gram, sums[:-1]), (repeats[places] * is_in).split(BLOCK_ROWS)
+    pairs = zip(blocks, counted, strict=True)
+    found = torch.cat([gaussians.distances(block[:, :-1].float(), each) for block, each in pairs])
+    return torch.empty_like(found).index_copy_(0, linear.rows, found)[-len(classes) :]
 
 
 class _Gaussians:
@@ -51,7 +49,7 @@ class _Gaussians:
 
     def distances(self, points: Tensor, times_counted: Tensor) -> Tensor:
         """Squared, to the nearest mean, after undoing each point's own part in the fit."""
-        points = points @ self._whitening
+        points = product(points, self._whitening)
         nearest, which = torch.addmm(
             self._means.square().sum(1), points, self._means.T, alpha=-2
         ).min(1)

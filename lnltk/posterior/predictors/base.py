@@ -60,7 +60,8 @@ class TrainingData:
     def folds(self) -> list[Tensor]:
         """The rows of each fold, for predictors that can afford many folds."""
         count = FOLDS_OF_SMALL_DATA if self.space.is_small else FOLDS_OF_LARGE_DATA
-        return self.groups.deal(count, self.labels, self.generator)
+        dealt = self._on_cpu[0].deal(count, self._on_cpu[1], self.generator)
+        return [rows.to(self.labels.device) for rows in dealt]
 
     @cached_property
     def components(self) -> Tensor:
@@ -74,11 +75,17 @@ class TrainingData:
         return is_small and self.class_count <= MOST_CHEAP_CLASSES
 
     def splits(self, count: int, most_rows: int) -> Iterator[tuple[Tensor, Tensor]]:
-        """For each of `count` new folds: labelled rows to train on, and the held-out rows."""
-        for held_out in self.groups.deal(count, self.labels, self.generator):
-            rows = (self.labels.index_fill(0, held_out, UNKNOWN) != UNKNOWN).nonzero()[:, 0]
+        """For each of `count` new folds: labelled rows to train on, and its own. On the CPU."""
+        groups, labels = self._on_cpu
+        for held_out in groups.deal(count, labels, self.generator):
+            rows = (labels.index_fill(0, held_out, UNKNOWN) != UNKNOWN).nonzero()[:, 0]
             if len(rows):
                 yield rows[draw(len(rows), most_rows, self.generator, rows.device)], held_out
+
+    @cached_property
+    def _on_cpu(self) -> tuple[Groups, Tensor]:
+        """Dealing takes many small steps, and each would wait for a GPU."""
+        return replace(self.groups, numbers=self.groups.numbers.cpu()), self.labels.cpu()
 
     def shuffled(self) -> Self:
         """The same data, but each group has the label of a random group."""

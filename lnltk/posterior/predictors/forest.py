@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from lnltk.posterior.config import SMALL_ROWS
 from lnltk.posterior.predictors.base import Predictor, TrainingData
@@ -16,7 +17,7 @@ from lnltk.similarity.geometry import mean_by, sample_of
 
 TREES = 120  # and up to three times as many on few rows, where they are cheap
 IMPORTANCE_RATIO = 2.5  # how far a selected column must stand out
-_FOLDS = 3
+_FOLDS, _MANY_ROWS = 3, 4 * SMALL_ROWS
 
 
 def build(data: TrainingData) -> Iterator[Predictor]:
@@ -35,54 +36,78 @@ def build(data: TrainingData) -> Iterator[Predictor]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Tree:
-    """The leaves that a tree's training rows and its held-out rows fall in."""
+class _Fold:
+    """The leaves of some trees that held out the same rows, numbered through all those trees."""
 
-    training: Tensor
+    training: Tensor  # the rows of one tree after the other
     training_leaves: Tensor
-    held_out: Tensor
-    held_out_leaves: Tensor
+    held_out: Tensor  # (n,)
+    held_out_leaves: Tensor  # (n, trees)
     node_count: int
 
 
 class Forest:
     """The trees are grown once, on the given labels. New targets only change the leaves' means.
 
-    The folds are dealt anew for every three trees, so no single division of the rows matters.
+    With few rows, the folds are dealt anew for every three trees, so that no single division of
+    the rows matters. With many, each tree has a sample of its own anyway. It all runs on the CPU.
     """
 
     def __init__(self, data: TrainingData, points: Tensor, trees: int) -> None:
-        from sklearn.tree import ExtraTreeClassifier  # slow to import, and often not needed
-
         table, labels = points.float().cpu().numpy(), data.labels.cpu().numpy()
-        tried_columns = min(24, max(1, round(0.4 * table.shape[1])))
         self.repeats = trees // _FOLDS
         self.importance = np.zeros(table.shape[1])
-        self.trees: list[_Tree] = []
-        for _ in range(self.repeats):
-            for training, held_out in data.splits(_FOLDS, SMALL_ROWS):
-                model = ExtraTreeClassifier(
-                    min_samples_leaf=3, max_features=tried_columns, random_state=data.seed()
-                )
-                seen, unseen = training.cpu().numpy(), held_out.cpu().numpy()
-                with warnings.catch_warnings():
-                    warnings.filterwarnings("ignore", "The number of unique classes")
-                    tree = model.fit(table[seen], labels[seen], check_input=False).tree_
-                self.importance += _importance(tree) / self.repeats
-                filled, reached = (
-                    torch.from_numpy(tree.apply(table[each])).to(training.device, torch.int32)
-                    for each in (seen, unseen)
-                )
-                self.trees.append(
-                    _Tree(training.int(), filled, held_out.int(), reached, tree.node_count)
-                )
+        self.folds: list[_Fold] = []
+        if len(table) <= _MANY_ROWS:
+            for _ in range(self.repeats):
+                for training, held_out in data.splits(_FOLDS, SMALL_ROWS):
+                    self._grow(data, table, labels, [training], held_out)
+            return
+        for training, held_out in data.splits(_FOLDS, self.repeats * SMALL_ROWS):
+            rng, size = np.random.default_rng(data.seed()), min(SMALL_ROWS, len(training))
+            samples = [
+                training[rng.choice(len(training), size, False)] for _ in range(self.repeats)
+            ]
+            self._grow(data, table, labels, samples, held_out)
+
+    def _grow(
+        self,
+        data: TrainingData,
+        table: np.ndarray,
+        labels: np.ndarray,
+        samples: list[Tensor],
+        held_out: Tensor,
+    ) -> None:
+        """A tree on each of the `samples`."""
+        from sklearn.tree import ExtraTreeClassifier  # slow to import, and often not needed
+
+        tried_columns = min(24, max(1, round(0.4 * table.shape[1])))
+        unseen, filled, nodes = table[held_out.numpy()], [], 0
+        reached = np.empty((len(samples), len(unseen)), np.int32)
+        for place, rows in enumerate(each.numpy() for each in samples):
+            model = ExtraTreeClassifier(
+                min_samples_leaf=3, max_features=tried_columns, random_state=data.seed()
+            )
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "The number of unique classes")
+                tree = model.fit(seen := table[rows], labels[rows], check_input=False).tree_
+            self.importance += _importance(tree) / self.repeats
+            filled.append(torch.from_numpy(nodes + tree.apply(seen)).int())
+            reached[place] = nodes + tree.apply(unseen)
+            nodes += tree.node_count
+        leaves = torch.from_numpy(reached.T.copy())
+        self.folds.append(
+            _Fold(torch.cat(samples).int(), torch.cat(filled), held_out.int(), leaves, nodes)
+        )
 
     def predict(self, targets: Tensor) -> Iterator[Tensor]:
-        total = torch.zeros_like(targets)
-        for tree in self.trees:
-            means = mean_by(targets[tree.training], tree.training_leaves, tree.node_count)
-            total.index_add_(0, tree.held_out, means[tree.held_out_leaves])
-        yield total / self.repeats
+        total = torch.zeros_like(own := targets.cpu())
+        for fold in self.folds:
+            means = mean_by(own[fold.training], fold.training_leaves, fold.node_count)
+            total.index_add_(
+                0, fold.held_out, embedding_bag(fold.held_out_leaves, means, mode="sum")
+            )
+        yield total.div_(self.repeats).to(targets.device)
 
 
 def _important_columns(data: TrainingData, forest: Forest) -> Tensor:

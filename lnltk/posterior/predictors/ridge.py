@@ -8,7 +8,7 @@ from torch.nn.functional import pad
 
 from lnltk.posterior.predictors.base import Predictor, TrainingData
 from lnltk.posterior.space import storage_type
-from lnltk.similarity.geometry import BLOCK_ROWS
+from lnltk.similarity.geometry import BLOCK_ROWS, gram_matrix
 
 PENALTIES = (0.01, 1.0)  # for each row
 
@@ -35,6 +35,7 @@ class Ridge:
         self.grams = penalties.new_zeros(len(folds), *self.penalties.shape[1:])
         # One allocation, since many would leave holes in the heap that are never given back.
         store = penalties.new_empty(sum(sizes), self.penalties.shape[1], dtype=dtype)
+        self.rows, self.columns = torch.cat(list(folds)), store  # all the blocks' together
         for fold, (members, share) in enumerate(zip(folds, store.split(sizes), strict=True)):
             for rows, stored in zip(
                 members.split(BLOCK_ROWS), share.split(BLOCK_ROWS), strict=True
@@ -42,7 +43,7 @@ class Ridge:
                 stored[:, :-1], stored[:, -1] = columns_of(rows), 1
                 self.blocks.append((fold, rows, stored))
                 block = stored.float()
-                self.grams[fold].addmm_(block.T, block)
+                self.grams[fold] += gram_matrix(block)
         total = self.grams.sum(0)
         self.factors = [self._factor(total - gram, self.penalties) for gram in self.grams]
 
