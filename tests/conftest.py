@@ -1,3 +1,4 @@
+import copy
 import importlib
 import json
 import os
@@ -17,6 +18,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # Tests run in parallel processes, and idle OpenMP threads would spin against each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Otherwise each process that a test starts would compile lnltk again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # The pretrained encoders that this machine has downloaded and converted play no part.
 os.environ["HF_HUB_CACHE"] = str(Path(__file__).with_name("no-such-cache"))
 os.environ["HF_HUB_OFFLINE"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -137,6 +140,29 @@ def brief_training(monkeypatch):
     monkeypatch.setattr(cross_fitting, "_SHORTER", 1000)
     brief = partial(train.train_on_posterior, settings={"epochs": 1})
     monkeypatch.setattr(train, "train_on_posterior", brief)
+
+
+@pytest.fixture
+def quick_posterior(monkeypatch):
+    """For audits whose last digits do not matter: fewer trees, and no estimate made twice.
+
+    It gives the estimates that this test has made. Clear them to have one made again.
+    """
+    import joblib
+
+    from lnltk.methods import posterior_mask
+    from lnltk.posterior.predictors import forest
+
+    estimate, made = posterior_mask.estimate, {}
+
+    def once(*given, estimator, settled, advance):
+        if (key := joblib.hash((given, estimator, settled))) not in made:
+            made[key] = estimate(*given, estimator=estimator, settled=settled, advance=advance)
+        return copy.deepcopy(made[key])
+
+    monkeypatch.setattr(forest, "TREES", 24)
+    monkeypatch.setattr(posterior_mask, "estimate", once)
+    return made
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ from lnltk.sources import SourceOptions
 from lnltk.stages import session, train
 from tests.tables import photos, table
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior")
 
 AUDIT = "audit t.csv --id id -o out"
 TRAIN = "train data.h5 --method ce --epochs 2"

@@ -49,7 +49,7 @@ def test_a_worked_example_prints_what_it_shows(lnltk, monkeypatch, page):
 
 
 @pytest.mark.parametrize("page", ["audit.md", "review.md", "pipelines.md"])
-def test_the_python_examples_run(lnltk, brief_training, page):
+def test_the_python_examples_run(lnltk, brief_training, quick_posterior, page):
     """The names that the examples leave to the reader are given here."""
     frame, truth = table((45, 45, 45), columns=3)
     true_class = dict(zip(frame["id"], truth, strict=True))

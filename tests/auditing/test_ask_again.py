@@ -7,7 +7,7 @@ from lnltk import audit
 from lnltk.auditing.decisions.folder import DecisionFolder
 from tests.tables import read_text
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior")
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,8 @@ from tests.data import blobs, with_candidates
 from tests.reviews import COLUMNS
 from tests.tables import photos, read_text, table
 
+pytestmark = pytest.mark.usefixtures("quick_posterior")
+
 
 def summary():
     return json.loads(Path("out/summary.json").read_text())
@@ -70,9 +72,10 @@ def test_a_messy_table(lnltk):
     assert (read_text("p.csv")["label"] == truth).mean() > 0.95
 
 
-def test_the_artifacts_are_the_stages_own(lnltk):
+def test_the_artifacts_are_the_stages_own(lnltk, quick_posterior):
     np.savez("t.npz", **blobs(noise=0.2))
     lnltk("audit t.npz -o out --seed 3")
+    quick_posterior.clear()
     lnltk("ingest t.npz -o data.h5 --seed 3")
     lnltk("detect data.h5 --score posterior -o mask.h5 --seed 3")
     lnltk("train data.h5 --method posterior --mask mask.h5 -o model.h5 --seed 3")

@@ -9,7 +9,7 @@ from lnltk.auditing import request
 from lnltk.stages import train
 from tests.tables import photos, read_text, table
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior")
 
 AUDIT = "audit t.csv --id id -o out"
 

@@ -9,7 +9,7 @@ import pytest
 from lnltk import audit
 from tests.tables import photos, table
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior")
 
 PHONE = {"width": 360, "height": 740}
 MARKUP = '"><img src=x onerror="window.ran=1"><script>window.ran=1</script>{{ 7*7 }}'

@@ -14,8 +14,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from lnltk import NoisyLabelClassifier
 from lnltk.auditing import classifier
+from lnltk.posterior.predictors import ensemble, neighbours, ridge
 from tests.data import blobs
 
+pytestmark = pytest.mark.usefixtures("quick_posterior")
 ARRAYS = blobs((20,) * 12, gap=7, noise=0.25, columns=12)
 NAMES = np.arange(-1, 11)
 X, Y, TRUTH = ARRAYS["x_train"], NAMES[ARRAYS["y_train"]], NAMES[ARRAYS["true_train"]]
@@ -26,6 +28,8 @@ TEST = ARRAYS["x_test"], NAMES[ARRAYS["y_test"]]
 def test_scikit_learns_checks(estimator, check, monkeypatch):
     brief = partial(classifier.train.train_on_posterior, settings={"epochs": 10})
     monkeypatch.setattr(classifier.train, "train_on_posterior", brief)
+    # These checks are of the interface, so the cheapest predictors will do.
+    monkeypatch.setattr(ensemble, "BUILDERS", (neighbours.build, ridge.build))
     check(estimator)
 
 

@@ -14,7 +14,7 @@ from tests.auditing.test_loop import answer_in_file, summary
 from tests.data import blobs
 from tests.tables import photos, table
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior")
 
 
 def test_no_row_changes_its_split(lnltk):

@@ -10,7 +10,7 @@ from lnltk import audit
 from tests.data import blobs
 from tests.tables import read_text, table
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior")
 
 
 def test_wrong_test_labels_are_flagged_and_the_training_rows_are_unaffected(lnltk):

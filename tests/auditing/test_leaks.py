@@ -14,7 +14,7 @@ from lnltk.stages.ingest import read_dataset
 from tests.posterior.estimates import CPU
 from tests.tables import table
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior")
 
 
 def f1(result, wrong):

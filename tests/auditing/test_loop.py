@@ -12,6 +12,7 @@ from lnltk import InputError, apply, audit
 from tests.data import blobs
 from tests.tables import read_text, table
 
+pytestmark = pytest.mark.usefixtures("quick_posterior")
 AUDIT = "audit t.csv --id id -o out"
 quick = pytest.mark.usefixtures("brief_training")
 
@@ -72,7 +73,7 @@ def test_checks_mend_the_flags_and_the_model_and_measure_the_rate(lnltk):
 
 
 @quick
-def test_the_same_decisions_give_the_same_bytes_and_python_the_same_result(lnltk):
+def test_the_same_decisions_give_the_same_bytes_and_python_the_same_result(lnltk, quick_posterior):
     frame, truth = imitated(30)
     frame.to_csv("t.csv", index=False)
     result = audit("t.csv", id="id", out="out", batch=10)
@@ -81,6 +82,7 @@ def test_the_same_decisions_give_the_same_bytes_and_python_the_same_result(lnltk
         answer_in_file(truth, folder=folder)
     read_text("twin/review.csv")[::-1].to_csv("twin/review.csv", index=False, sep=";")
     for folder in ("out", "twin", "twin"):
+        quick_posterior.clear()
         lnltk(f"audit t.csv --id id --batch 10 -o {folder}")
     assert contents("out") == contents("twin")
 

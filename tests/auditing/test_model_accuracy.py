@@ -9,6 +9,7 @@ import pytest
 import lnltk
 from lnltk.auditing.model import cross_fitting
 
+pytestmark = pytest.mark.usefixtures("quick_posterior")
 KEYS = ("model_accuracy", "model_accuracy_low", "model_accuracy_high")
 
 

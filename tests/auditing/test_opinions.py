@@ -11,6 +11,7 @@ from lnltk import InputError, audit
 from lnltk.sources.options import SourceOptions
 from lnltk.stages.ingest import read_dataset
 
+pytestmark = pytest.mark.usefixtures("quick_posterior")
 CLASSES = np.array(["bug", "login", "refund"])
 
 

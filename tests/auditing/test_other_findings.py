@@ -13,7 +13,7 @@ from lnltk import audit
 from tests.data import blobs
 from tests.tables import read_text, table
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior")
 
 
 @pytest.mark.parametrize("seed", range(2))

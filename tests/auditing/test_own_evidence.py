@@ -14,7 +14,7 @@ from lnltk.artifacts import Mask
 from tests.data import blobs
 from tests.tables import read_text
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior")
 
 ARRAYS = blobs((80,) * 3, gap=6, noise=0.1, columns=3)
 LABELS, TRUTH = ARRAYS["y_train"], ARRAYS["true_train"]

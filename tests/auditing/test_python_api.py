@@ -14,6 +14,7 @@ from lnltk import InputError
 from tests.data import blobs
 from tests.tables import table
 
+pytestmark = pytest.mark.usefixtures("quick_posterior")
 ARRAYS = blobs((30, 30, 30), gap=6.0, noise=0.1)
 X, Y, TRUTH = ARRAYS["x_train"], ARRAYS["y_train"] * 2 + 1, ARRAYS["true_train"] * 2 + 1
 

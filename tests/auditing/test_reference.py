@@ -16,7 +16,7 @@ from tests.encoders import save_text_encoder
 from tests.reviews import decide
 from tests.tables import photos, read_text, table, tagged
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior")
 NAMES = [f"class {k}" for k in range(12)]
 
 

@@ -13,6 +13,7 @@ from lnltk import InputError, apply, audit
 from lnltk.auditing.decisions.class_names import TagNames
 from tests.tables import TAGS, read_text, tagged
 
+pytestmark = pytest.mark.usefixtures("quick_posterior")
 FRAME, TRUTH = tagged()
 WRONG = (FRAME["tags"] != TRUTH).to_numpy()
 

@@ -17,7 +17,7 @@ from lnltk.auditing.server.upkeep import Upkeep
 from lnltk.auditing.server.views import Sheet, Views
 from tests.tables import read_text, table
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior")
 
 AUDIT = "audit t.csv --id id -o out"
 

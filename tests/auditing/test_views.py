@@ -13,7 +13,7 @@ from lnltk.errors import InputError
 from lnltk.features import encoders
 from lnltk.features.encoders import DEFAULT_TEXT_ENCODER, SECOND_TEXT_ENCODER
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior")
 
 
 @pytest.fixture(autouse=True)

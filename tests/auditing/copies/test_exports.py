@@ -16,7 +16,7 @@ from lnltk.stages.ingest import read_source
 from tests.reviews import corrected, decide
 from tests.tables import read_text
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior")
 
 NAMES = ["night", "day", "never used"]
 WORDS = {"billing": "refund invoice card charge", "login": "password account locked reset"}

@@ -9,7 +9,7 @@ from lnltk.stages import detect
 
 
 @pytest.fixture(autouse=True)
-def quick_audits(tmp_path, monkeypatch, brief_training):
+def quick_audits(tmp_path, monkeypatch, brief_training, quick_posterior):
     """These tests are about decisions, so fixed probabilities stand in for the slow predictors.
 
     The first features say which class a row has, as in `tests.tables.table`.

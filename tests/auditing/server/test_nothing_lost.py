@@ -14,7 +14,7 @@ from lnltk.stages import train
 from tests.pages import key, on_disk, press, saved, shown_id, status, stored
 from tests.tables import read_text
 
-pytestmark = pytest.mark.usefixtures("brief_training", "truth")
+pytestmark = pytest.mark.usefixtures("brief_training", "quick_posterior", "truth")
 
 REVIEW = "out/review.csv"
 
