@@ -31,6 +31,12 @@ def separated(rows: int, noise: float, centres: np.ndarray, rng: Any) -> pd.Data
     return frame.assign(label=[f"c{k}" for k in given], true=[f"c{k}" for k in true])
 
 
+def with_default(batch: pd.DataFrame, rng: Any) -> pd.DataFrame:
+    """The labeller fails on 70% of the rows, and gives them all the first row's label."""
+    is_failed = rng.random(len(batch)) < 0.7
+    return batch.assign(label=batch["label"].mask(is_failed, batch["label"].iloc[0]))
+
+
 def counts(result: Any, batch: pd.DataFrame) -> dict[str, float]:
     is_wrong = (batch["label"] != batch["true"]).to_numpy()
     flagged = np.zeros_like(is_wrong) if result is None else result.flagged
@@ -68,6 +74,8 @@ def on_separated_classes(seeds: int) -> Iterator[dict[str, Any]]:
                 case = {"case": f"reference {usual:.0%} flipped, batch {noise:.0%}"}
                 batch = separated(100, noise, centres, rng)
                 yield from (case | each for each in judged(batch, references))
+        case = {"case": f"reference {usual:.0%} flipped, batch 70% default"}
+        yield from (case | each for each in judged(with_default(batch, rng), references))
 
 
 def on_texts(path: Path, batches: int) -> Iterator[dict[str, Any]]:
@@ -78,6 +86,8 @@ def on_texts(path: Path, batches: int) -> Iterator[dict[str, Any]]:
     references = {"reference": unchecked, f"reference with {BATCH * BATCHES} checks": checked}
     for start in range(0, min(100 * batches, len(new) - 99), 100):
         yield from ({"case": path.stem} | each for each in judged(new[start:][:100], references))
+    batch = with_default(new[:100], np.random.default_rng(0))
+    yield from ({"case": f"{path.stem}, 70% default"} | each for each in judged(batch, references))
 
 
 def main() -> None:
