@@ -153,7 +153,7 @@ def quick_posterior(monkeypatch):
     from lnltk.methods import posterior_mask
     from lnltk.posterior.predictors import forest
 
-    estimate, made = posterior_mask.estimate, {}
+    estimate, made = posterior_mask.estimate_in_parts, {}
 
     def once(*given, estimator, settled, advance):
         if (key := joblib.hash((given, estimator, settled))) not in made:
@@ -161,7 +161,7 @@ def quick_posterior(monkeypatch):
         return copy.deepcopy(made[key])
 
     monkeypatch.setattr(forest, "TREES", 24)
-    monkeypatch.setattr(posterior_mask, "estimate", once)
+    monkeypatch.setattr(posterior_mask, "estimate_in_parts", once)
     return made
 
 
