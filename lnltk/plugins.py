@@ -6,6 +6,8 @@ import importlib
 import pkgutil
 import sys
 from collections.abc import Iterator
+from functools import lru_cache
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,18 @@ def search_in(folder: Path) -> None:
     """Last on the import path, so that no file there takes the place of a library."""
     if str(folder.resolve()) not in sys.path:
         sys.path.append(str(folder.resolve()))
+
+
+def installed(group: str) -> dict[str, str]:
+    """The entry points of a group, each as `module:name`."""
+    folders = (each.resolve() for each in map(Path, sys.path) if each.exists())
+    return dict(_installed(group, *((each, each.stat().st_mtime_ns) for each in folders)))
+
+
+@lru_cache(maxsize=4)
+def _installed(group: str, *folders: tuple[Path, int]) -> dict[str, str]:
+    """A grid asks for each cell, so the slow search waits until the import path has changed."""
+    return {point.name: point.value for point in entry_points(group=group)}
 
 
 def load(path: str) -> Any:

@@ -6,10 +6,6 @@ name says so. Only `import_method` does, for what the user has typed.
 
 import pkgutil
 import re
-import sys
-from functools import lru_cache
-from importlib.metadata import entry_points
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lnltk import plugins
@@ -57,15 +53,10 @@ _imported: dict[str, str] = {}
 
 def known_methods() -> dict[str, str]:
     """Each method's name, and its class as `module:Class`. A plug-in wins over a built-in."""
-    folders = (each.resolve() for each in map(Path, sys.path) if each.exists())
-    plug_ins = _installed(*((each, each.stat().st_mtime_ns) for each in folders)) | _imported
+    plug_ins = {
+        name.lower(): path for name, path in plugins.installed(ENTRY_POINT_GROUP).items()
+    } | _imported
     return BUILT_IN | {name: path for name, path in plug_ins.items() if name not in _RESERVED}
-
-
-@lru_cache(maxsize=1)
-def _installed(*folders: tuple[Path, int]) -> dict[str, str]:
-    """A grid asks for each cell, so the slow search waits until the import path has changed."""
-    return {point.name.lower(): point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
 
 
 def is_built_in(method: type["Method"]) -> bool:

@@ -4,7 +4,6 @@ Settings come from checkpoints and recipes too, so a factory is imported only on
 named it, or has installed it as an entry point.
 """
 
-from importlib.metadata import entry_points
 from typing import Any
 
 import torch
@@ -38,7 +37,7 @@ def not_permitted(name: str) -> InputError:
 
 def permitted_factory(arch: str) -> str | None:
     """As `module:factory`; None for a name that no package has installed."""
-    installed = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+    installed = plugins.installed(ENTRY_POINT_GROUP)
     if ":" in arch and arch not in {*_typed, *installed.values()}:
         raise InputError(
             f"The network is {arch!r}, and lnltk imports no module because a file names it. If you "
