@@ -28,7 +28,7 @@ def outline(text):
 
 
 @pytest.mark.parametrize("page", ["example-audit.md", "example-paper.md"])
-def test_a_worked_example_prints_what_it_shows(lnltk, monkeypatch, page):
+def test_a_worked_example_prints_what_it_shows(lnltk, monkeypatch, quick_posterior, page):
     monkeypatch.setattr(methods, "_imported", {})
     monkeypatch.setattr(sys, "path", list(sys.path))
     ran = 0

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from lnltk.features import encoders, named_encoders
 from tests import encoders as tiny
@@ -38,6 +39,7 @@ def follow(lnltk, url):
             assert re.fullmatch(pattern, outline(printed)), printed
 
 
+@pytest.mark.usefixtures("quick_posterior")
 def test_the_walkthrough_mends_a_consistent_mistake(lnltk, server, monkeypatch):  # noqa: F811
     script = PAGE[PAGE.index("SUBJECTS") : PAGE.index("rows = [")]
     monkeypatch.setattr(tiny, "WORDS", sorted(set(re.findall("[a-z]+", script.lower()))))

@@ -120,7 +120,7 @@ def test_a_killed_process_and_then_two_at_once_write_the_same_bytes(lnltk, data)
     def start(out):
         return subprocess.Popen([sys.executable, "-m", "lnltk", *command.split(), out])
 
-    assert start("whole.h5").wait() == 0
+    lnltk(f"{command} whole.h5")
     with start("model.h5") as process:
         while not saved_states("model.h5") and process.poll() is None:
             time.sleep(0.005)
