@@ -20,6 +20,8 @@ from lnltk.seeds import derive_seed
 from lnltk.settings import Settings
 from lnltk.wording import flag
 
+_WITHOUT_BFLOAT16 = ("AVX", "AVX512_CORE", "AVX512_CORE_VNNI")
+
 
 class _UnsupportedError(InputError):
     pass
@@ -77,7 +79,10 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     # Without native instructions a CPU emulates bfloat16, more slowly than it runs float32.
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    # oneDNN's documented switch can forbid it to use them.
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA", os.environ.get("DNNL_MAX_CPU_ISA", "")).upper()
+    is_off = limit.startswith(("SSE", "AVX2")) or limit in _WITHOUT_BFLOAT16
+    return device.type == "cpu" and not is_off and torch.cpu._is_avx512_bf16_supported()
 
 
 def arithmetic(settings: Settings, device: torch.device) -> dict[str, str | bool]:

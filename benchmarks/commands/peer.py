@@ -1,6 +1,6 @@
 """What a user would write for raw texts or photos: an encoder with its defaults, and cleanlab.
 
-    python -m benchmarks.raw_peer SOURCE ENCODER [SIZE]
+    python -m benchmarks.commands.peer SOURCE ENCODER [SIZE]
 
 It is one side of a timed comparison, and imports nothing from lnltk.
 """
