@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar, get_args, is_typeddict
 
 from lnltk.errors import UnknownKeywordError
 from lnltk.files import derived_from
+from lnltk.interpreter import collecting_seldom, with_stack_room
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -23,10 +24,11 @@ def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     takes_any = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
 
     @wraps(function)
+    @with_stack_room
     def call(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
         if not takes_any:
             check_keywords(function.__name__, keywords, signature.parameters)
-        with derived_from():
+        with derived_from(), collecting_seldom():
             return function(*arguments, **keywords)
 
     call.__signature__ = signature  # type: ignore[attr-defined]

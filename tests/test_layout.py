@@ -122,6 +122,15 @@ def test_an_audit_of_a_table_does_not_wait_for_torchs_compiler(tmp_path):
     assert not loaded & {"torch._dynamo", "transformers", "timm", "onnxruntime", "matplotlib"}
 
 
+@pytest.mark.parametrize("words", ["audit --help", "apply absent.csv review.csv -o copy.csv"])
+def test_a_command_that_leaves_at_once_keeps_its_output_and_status(words, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    command = [sys.executable, "-m", "lnltk", *words.split()]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == (0 if "--help" in words else 2)
+    assert "--fail-above" in done.stdout or "error:" in done.stderr
+
+
 def test_only_the_artifacts_package_imports_h5py():
     users = {path.parts[0] for path, tree in SOURCES.items() if ["h5py"] in imports(tree)}
     assert users == {"artifacts"}

@@ -22,6 +22,7 @@ class Command:
     words: str
     keywords: dict[str, Any] = field(default_factory=dict)
     in_python: bool = True
+    takes_a_list: bool = False
 
     def shell(self, names: dict[str, str]) -> list[str]:
         words = self.words.split()
@@ -36,7 +37,8 @@ class Command:
     def python(self, names: dict[str, str]) -> list[str]:
         name, *arguments = self.words.split()
         keywords = [f"{key}={value!r}" for key, value in self.keywords.items()]
-        call = f"lnltk.{name}({', '.join([*map(repr, arguments), *keywords])})"
+        given = [repr(arguments)] if self.takes_a_list else map(repr, arguments)
+        call = f"lnltk.{name}({', '.join([*given, *keywords])})"
         return ["-c", f"import lnltk; {call.format(**names)}"]
 
 
@@ -63,7 +65,7 @@ COMMANDS = [
     Command("evaluate data.h5 model.h5"),
     Command("inspect model.h5"),
     Command("export mask.h5", {"out": "mask.csv"}),
-    Command("report model.h5 mask.h5", {"out": "figures"}),
+    Command("report model.h5 mask.h5", {"out": "figures"}, takes_a_list=True),
     Command("grid methods.toml", {"run": True, "out": "grid"}),
     Command("status grid"),
     Command("table grid"),

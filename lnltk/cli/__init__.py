@@ -1,12 +1,10 @@
 """The command line: parse, print and exit. Commands import their stage late, to keep help quick."""
 
-import atexit
-import gc
 import io
 import logging
 import os
 import sys
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +13,9 @@ import typer
 from lnltk import __version__
 from lnltk.cli import artifacts, ask, audit, catalogue, chain, experiments, sources
 from lnltk.cli.failures import explain, warn_of_a_tight_memory_limit
+from lnltk.cli.process import without_housekeeping
 from lnltk.cpus import limit_threads
+from lnltk.interpreter import with_stack_room
 from lnltk.progress import log
 from lnltk.signals import exiting_on_signals, stop_with_launcher
 from lnltk.wording import in_shell
@@ -57,15 +57,18 @@ def _with_plain_switches(group: Any) -> Any:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Without `arguments`, the command is the process's own, which ends with it."""
+    with without_housekeeping(sys.argv[1:2]) if arguments is None else nullcontext():
+        _run(arguments)
+
+
+@with_stack_room
+def _run(arguments: list[str] | None) -> None:
     limit_threads()
     stop_with_launcher()
     if Path("/sys/kernel/mm/transparent_hugepage").exists():
         # Each step maps its large tensors afresh, and small pages make that a fifth of its time.
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    # Importing torch makes very many lasting objects. Sweeping them again and again, and once more
-    # on the way out, would take over a second.
-    gc.set_threshold(100_000, 50)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Windows gives a pipe its local code page, which lacks a table's marks and many names.
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)

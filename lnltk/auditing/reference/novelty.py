@@ -6,7 +6,7 @@ compared with the reference's rows alone.
 
 import numpy as np
 import torch
-from scipy.stats import binom
+from scipy.special import bdtrc
 
 from lnltk.artifacts.inputs import Column
 from lnltk.auditing.reference.joining import Joined
@@ -42,7 +42,7 @@ def novel_rows(joined: Joined, seed: int) -> np.ndarray:
             is_given = labels[start:] == each
             limits[is_given] = limits[is_given].clip(np.quantile(theirs, FAR_QUANTILE_OF_CLASS))
     is_far = own > 1.02 * limits + 1e-3  # discrete features give ties, up to rounding
-    is_many = binom.sf(is_far.sum() - 1, len(own), USUAL_SHARE) < SIGNIFICANCE
+    is_many = bdtrc(is_far.sum() - 1, len(own), USUAL_SHARE) < SIGNIFICANCE
     return is_far if is_many else none
 
 

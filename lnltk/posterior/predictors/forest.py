@@ -79,6 +79,7 @@ class Forest:
         held_out: Tensor,
     ) -> None:
         """A tree on each of the `samples`."""
+        from sklearn import config_context
         from sklearn.tree import ExtraTreeClassifier  # slow to import, and often not needed
 
         tried_columns = min(24, max(1, round(0.4 * table.shape[1])))
@@ -88,7 +89,7 @@ class Forest:
             model = ExtraTreeClassifier(
                 min_samples_leaf=3, max_features=tried_columns, random_state=data.seed()
             )
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
                 warnings.filterwarnings("ignore", "The number of unique classes")
                 tree = model.fit(seen := table[rows], labels[rows], check_input=False).tree_
             self.importance += _importance(tree) / self.repeats

@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-import chardet
-
 from lnltk import limits
 from lnltk.errors import InputError
 from lnltk.progress import SHORT_SECONDS, progress_bar
@@ -16,7 +14,7 @@ from lnltk.wording import flag, hinted
 
 # Given a free choice, a detector takes the few accents of a typical table for any code page.
 _USUAL = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_detect = partial(chardet.detect, include_encodings=_USUAL)
+_PLAIN = b"\t\n\r" + bytes(range(32, 127))
 _BLOCK_BYTES, _COUNTED_LINES = 2**24, 256
 
 
@@ -92,7 +90,11 @@ def _encoding_of(path: Path) -> str | None:
     """A long file is judged by its start, and by any later block that is not UTF-8."""
 
     def detected(data: bytes) -> str | None:
-        return _detect(data, max_bytes=len(data) + 1)["encoding"]
+        if data and not data.translate(None, _PLAIN):
+            return "ascii"
+        import chardet  # slow to load
+
+        return chardet.detect(data, include_encodings=_USUAL, max_bytes=len(data) + 1)["encoding"]
 
     if path.stat().st_size <= _BLOCK_BYTES:
         return detected(path.read_bytes())
