@@ -4,6 +4,13 @@ python -m benchmarks.millions features 50000 2000000
 python -m benchmarks.millions table 5000000
 """
 
+import argparse
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
 import zipfile
 from pathlib import Path
 
@@ -11,7 +18,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from benchmarks.common import flipped
+from benchmarks.common import Table, f1, flipped, run_module
+from lnltk.artifacts import Mask
 
 CLASSES, FEATURES, NOISE = 10, 384, 0.2
 _BLOCK_ROWS = 50_000
@@ -62,3 +70,53 @@ def labelled(rows: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
     truth = rng.integers(CLASSES, size=rows)
     return truth, flipped(truth, NOISE, rng)
+
+
+def open_review(folder: Path) -> tuple[float, float]:
+    """The seconds until the page is served, and the server's peak memory in GB."""
+    command = [sys.executable, "-m", "lnltk", "review", str(folder), "--no-browser"]
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout is not None
+        if not server.stdout.readline().startswith("http"):
+            raise SystemExit("The review page was not served.")
+        seconds = time.perf_counter() - start
+        server.send_signal(signal.SIGINT)
+        peak = os.wait4(server.pid, 0)[2].ru_maxrss
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def measure(kind: str, rows: int, folder: Path, only_audit: bool) -> dict[str, object]:
+    suffix, write = (".npz", write_features) if kind == "features" else (".csv", write_table)
+    source, audit = folder / f"rows{suffix}", folder / "audit"
+    write(source, *(both := labelled(rows)))
+    cost = run_module("lnltk", "audit", source, "-o", audit)
+    figures: dict[str, object] = {
+        "Rows": f"{rows:,}",
+        "F1": f1(~Mask.load(audit / "mask.h5").reliable[0], both[0] != both[1]),
+        "`audit`": f"{cost.seconds:.1f} s, {cost.peak_gb:.2f} GB",
+        "Folder, GB": sum(each.stat().st_size for each in audit.iterdir()) / 1e9,
+    }
+    if only_audit:
+        return figures
+    figures["`review`"] = "{:.1f} s, {:.2f} GB".format(*open_review(audit))
+    how = "--flagged", "accept", "-o", folder / f"copy{suffix}"
+    cost = run_module("lnltk", "apply", source, audit / "review.csv", *how)
+    return figures | {"`apply`": f"{cost.seconds:.1f} s, {cost.peak_gb:.2f} GB"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("kind", choices=["features", "table"])
+    parser.add_argument("rows", type=int, nargs="+")
+    parser.add_argument("--only-audit", action="store_true", help="without `review` and `apply`")
+    flags, table = parser.parse_args(), Table()
+    for rows in flags.rows:
+        with tempfile.TemporaryDirectory() as folder:
+            table.add(measure(flags.kind, rows, Path(folder), flags.only_audit))
+
+
+if __name__ == "__main__":
+    main()

@@ -3,7 +3,8 @@
 import numpy as np
 
 from lnltk.artifacts import spool
-from lnltk.artifacts.container import blocks
+from lnltk.artifacts.container import Tree, blocks
+from lnltk.artifacts.inputs import Column
 
 # Narrower arrays are compared cell by cell, as tables are, and so need every digit.
 _MOST_EXACT_COLUMNS = 128
@@ -11,10 +12,13 @@ _TOLERANCE = 0.01  # of a column's spread; a column that is centred on 0 loses a
 _SAMPLE_ROWS = 2000
 
 
-def in_half_precision(features: np.ndarray) -> np.ndarray:
-    """(N, D) float16 if the array is large and every column bears it. Otherwise the same array."""
-    is_wide = features.shape[1] > _MOST_EXACT_COLUMNS
-    if features.dtype == np.float16 or not is_wide or not spool.is_large(features.nbytes):
+def in_half_precision(features: np.ndarray, preprocessing: Tree) -> np.ndarray:
+    """(N, D) float16 if the array is large and every column bears it. Otherwise the same array.
+
+    A table's own columns always keep their digits.
+    """
+    is_embedding = features.shape[1] > _MOST_EXACT_COLUMNS and not Column.of_table(preprocessing)
+    if features.dtype == np.float16 or not is_embedding or not spool.is_large(features.nbytes):
         return features
     sample = spool.gather(features, np.arange(0, len(features), len(features) // _SAMPLE_ROWS + 1))
     centre = np.median(sample, axis=0)

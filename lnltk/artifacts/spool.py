@@ -7,7 +7,7 @@ as it goes. `container.blocks` and `gather` do that themselves.
 import ctypes
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -54,13 +54,28 @@ def zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     return spooled(runs).view(dtype).reshape(shape)
 
 
-def converted(
-    array: np.ndarray, convert: Callable[[np.ndarray], np.ndarray] = lambda block: block
-) -> np.ndarray:
+def converted(array: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """`convert`'s result for all the rows, computed for a few at a time."""
     first = convert(array[:0])
     parts = (convert(block) for _, block in blocks(array))
     return joined(parts, (len(array), *first.shape[1:]), first.dtype)
+
+
+def side_by_side(arrays: Sequence[np.ndarray], dtype: DTypeLike = np.float32) -> np.ndarray:
+    """`np.hstack`, a few rows at a time."""
+    shape = len(arrays[0]), sum(each.shape[1] for each in arrays)
+    if len(arrays) == 1 and arrays[0].dtype == dtype:
+        return arrays[0]
+    widest = max(arrays, key=lambda each: each.nbytes)
+    runs = (np.hstack([each[rows] for each in arrays]) for rows, _ in blocks(widest))
+    return joined(runs, shape, dtype)
+
+
+def taken(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`array[rows]`, which may be as large as the array."""
+    step = _span_rows(array)
+    runs = (gather(array, rows[start : start + step]) for start in range(0, len(rows), step))
+    return joined(runs, (len(rows), *array.shape[1:]), array.dtype)
 
 
 def gather(array: np.ndarray, rows: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
@@ -92,9 +107,13 @@ def give_back_memory() -> None:
         library.malloc_trim(0)
 
 
+def _span_rows(array: np.ndarray) -> int:
+    return max(_SPAN_BYTES * len(array) // max(array.nbytes, 1), 1)
+
+
 def _by_span(array: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     """The places in `rows` that fall into each stretch of the array."""
-    spans = rows // max(_SPAN_BYTES * len(array) // max(array.nbytes, 1), 1)
+    spans = rows // _span_rows(array)
     order = np.argsort(spans, kind="stable")
     for places in np.split(order, np.flatnonzero(np.diff(spans[order])) + 1):
         yield places

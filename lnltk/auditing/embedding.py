@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from lnltk.artifacts import Dataset, Provenance, Tree
+from lnltk.artifacts import Dataset, Provenance, Tree, spool
 from lnltk.artifacts.inputs import Column
+from lnltk.artifacts.precision import in_half_precision
 from lnltk.errors import InputError
 from lnltk.features.plan import can_embed_text
 from lnltk.progress import log
@@ -118,13 +119,18 @@ def _embedded(
         log.info(f"Reusing the last audit's embedding of {counted(len(known) - len(new), 'row')}.")
         # A table's other columns are scaled anew for each audit, so only the encoders' part stays.
         start = sum(each.stop - each.start for each in Column.of_table(earlier.preprocessing))
-        features = np.hstack([_other_features(dataset, plan), earlier.features[known, start:]])
+        reused = spool.taken(earlier.features[:, start:], known.clip(0))
+        features = spool.side_by_side([_other_features(dataset, plan), reused])
         if len(new):
-            features[new] = replay_embedding(dataset.take(new), preprocessing, device, out).features
+            added = replay_embedding(dataset.take(new), preprocessing, device, out).features
+            assert added is not None
+            spool.scatter(features, new, added)
         embedded = replace(dataset, features=features, images=None, texts=[])
     settings = {key: plan[key] for key in ("encoder", "size", "text_encoder") if plan[key]}
+    assert embedded.features is not None
     return replace(
         embedded,
+        features=in_half_precision(embedded.features, preprocessing),
         duplicates=compare_rows(dataset, embedded.features),
         link=None,
         fingerprints=row_fingerprints(dataset),
@@ -139,7 +145,8 @@ def _other_features(dataset: Dataset, plan: Tree) -> np.ndarray:
         return np.empty((len(dataset.ids), 0), np.float32)
     columns = dataset.preprocessing["columns"]
     is_kept = [each["role"] != "text" or not plan["text_encoder"] for each in columns]
-    return dataset.features[:, np.repeat(is_kept, [each["width"] for each in columns])]
+    places = np.repeat(is_kept, [each["width"] for each in columns])
+    return spool.converted(dataset.features, lambda block: block[:, places])
 
 
 def earlier_rows(dataset: Dataset, earlier: Dataset, plan: Tree) -> np.ndarray:

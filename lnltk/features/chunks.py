@@ -58,7 +58,9 @@ class Chunks:
                     advance(stop - start)
                 spool.write(np.ascontiguousarray(values, np.float32).data)
                 spool.flush()
-            return np.asarray(np.memmap(spool, np.float32, "r")).reshape(rows, -1)
+            return container.mapped(spool, np.float32, (spool.tell() // 4,), mode="r+").reshape(
+                rows, -1
+            )
 
     def discard(self) -> None:
         if self.folder:

@@ -9,6 +9,8 @@ from PIL import Image
 
 from lnltk.artifacts import Blobs, Dataset, Provenance, Tree
 from lnltk.artifacts.container import blocks
+from lnltk.artifacts.precision import in_half_precision
+from lnltk.artifacts.spool import side_by_side
 from lnltk.errors import InputError, RunError
 from lnltk.features import encoders
 from lnltk.features.chunks import Chunks
@@ -70,15 +72,16 @@ def embed_dataset(
         plan |= text_plan(text_encoder)
     features, plan = _features(dataset, plan, dataset.preprocessing, chunks)
     settings = {key: plan[key] for key in named if plan[key] is not None}
+    preprocessing = dataset.preprocessing | {"embedding": plan}
     return replace(
         dataset,
-        features=features,
+        features=in_half_precision(features, preprocessing),
         images=None,
         texts=[],
         duplicates=compare_rows(dataset, features),
         link=None,
         fingerprints=row_fingerprints(dataset),
-        preprocessing=dataset.preprocessing | {"embedding": plan},
+        preprocessing=preprocessing,
         provenance=Provenance("embed", settings, None, {"dataset": dataset.content_hash}),
     )
 
@@ -131,7 +134,7 @@ def _features(
         step = batch_rows(encoder.size, kind_of(chunks.device)) * _BATCHES_PER_CHUNK
         purpose = {"dataset": dataset.content_hash}
         parts.append(embed_column(encoder, plan, dataset.images, chunks, purpose, step))
-    features = parts[0] if len(parts) == 1 else np.hstack(parts)
+    features = side_by_side(parts)
     if not all(np.isfinite(block).all() for _, block in blocks(features)):
         raise RunError(
             f"The encoder gave values that are not finite. Try another {flag('encoder')}."

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from lnltk.artifacts import Dataset, Tree
+from lnltk.artifacts import Dataset, Tree, spool
 from lnltk.errors import InputError
 
 
@@ -29,14 +29,17 @@ def features_beside(
     """A table's own features, if it has any. Embedded text takes the place of its words'."""
     if features is None or not plan["text_encoder"]:
         return [] if features is None else [features]
-    return [features[:, ~_is_of_words(preprocessing)]]
+    is_kept = ~_is_of_words(preprocessing)
+    return [spool.converted(features, lambda block: block[:, is_kept])]
 
 
-def word_features(dataset: Dataset, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+def word_features(dataset: Dataset, rows: np.ndarray | None = None) -> np.ndarray:
     """Those of a table's features that were made from the words of its texts."""
     if dataset.features is None:
         return np.empty(0)
-    return dataset.features[rows][:, _is_of_words(dataset.preprocessing)]
+    features, is_kept = dataset.features, _is_of_words(dataset.preprocessing)
+    features = features if rows is None else spool.gather(features, rows)
+    return spool.converted(features, lambda block: block[:, is_kept])
 
 
 def _is_of_words(preprocessing: Tree) -> np.ndarray:

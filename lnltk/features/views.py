@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lnltk.artifacts import Dataset
+from lnltk.artifacts.container import blocks
+from lnltk.artifacts.spool import side_by_side
 from lnltk.errors import InputError
 from lnltk.features.encoders import DEFAULT_TEXT_ENCODER, SECOND_TEXT_ENCODER
 from lnltk.features.plan import word_features
@@ -35,8 +37,8 @@ def with_views(raw: Dataset, embedded: Dataset, second: Callable[[], np.ndarray]
         return embedded
     views = {}
     # Texts from one template may all have the same words, and predictions from those are noise.
-    if (words := word_features(raw)).size and np.ptp(words, axis=0).max() > 1e-4:
-        views[WORDS] = words.astype(np.float16)
+    if (words := word_features(raw)).size and _varies(words):
+        views[WORDS] = side_by_side([words], np.float16)
     if second:
         try:
             views[SECOND_TEXT_ENCODER] = second()
@@ -48,4 +50,8 @@ def with_views(raw: Dataset, embedded: Dataset, second: Callable[[], np.ndarray]
 def second_embedding(rows: Dataset, chunks: "Chunks") -> np.ndarray:
     from lnltk.features.embedding import embed_texts, second_text_plan
 
-    return np.hstack(embed_texts(rows, second_text_plan(), chunks), dtype=np.float16)
+    return side_by_side(embed_texts(rows, second_text_plan(), chunks), np.float16)
+
+
+def _varies(values: np.ndarray) -> bool:
+    return any(abs(block - values[0]).max() > 1e-4 for _, block in blocks(values))

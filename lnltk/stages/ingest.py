@@ -237,10 +237,10 @@ def describe_columns(dataset: Dataset) -> dict[str, Any]:
 
 
 def _in_half_precision(dataset: Dataset) -> Dataset:
-    """Rows are still known by the source's own numbers. A table keeps all its digits."""
-    if dataset.features is None or "columns" in dataset.preprocessing:
+    """Rows are still known by the source's own numbers."""
+    if dataset.features is None:
         return dataset
-    if (features := in_half_precision(dataset.features)) is dataset.features:
+    if (features := in_half_precision(dataset.features, dataset.preprocessing)) is dataset.features:
         return dataset
     prints, hashes = row_fingerprints(dataset), input_hashes(dataset)
     return replace(dataset, features=features, fingerprints=prints, input_hashes=hashes)

@@ -12,6 +12,7 @@ from torch import Tensor
 from lnltk.artifacts import Blobs, Dataset
 from lnltk.artifacts.container import release
 from lnltk.artifacts.images import load_image
+from lnltk.artifacts.spool import gather
 from lnltk.cpus import usable_cpus
 from lnltk.training.devices import send
 from lnltk.training.input_format import InputFormat
@@ -144,6 +145,6 @@ class Inputs:
     def _read(self, rows: np.ndarray) -> np.ndarray:
         stored, shape = self._stored, self.format.loaded_shape
         if isinstance(stored, np.ndarray) and stored.shape[1:] == shape:
-            return stored[rows]
+            return gather(stored, rows)
         interpolation = self.format.interpolation
         return np.stack([load_image(stored, row, shape, interpolation) for row in rows])

@@ -102,9 +102,9 @@ def test_a_column_that_half_precision_would_spoil_keeps_its_digits(lower, change
     lower()
     x = embedding([3000])[0]
     x[:, 1] = 0.1
-    assert in_half_precision(x).dtype == np.float16
+    assert in_half_precision(x, {}).dtype == np.float16
     x[:, 0] = change(x[:, 0])
-    assert in_half_precision(x) is x
+    assert in_half_precision(x, {}) is x
 
 
 def test_parts_find_the_errors_and_share_their_axes(lower, in_parts):

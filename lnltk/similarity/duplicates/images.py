@@ -4,8 +4,10 @@ Each image is compared with a few candidates: its nearest neighbours in the embe
 blurred thumbnails. Two are near-duplicates if their fine detail correlates under some crop.
 """
 
+from collections.abc import Iterator
 from hashlib import sha256
 from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +16,11 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, normalize
 
 from lnltk.artifacts import Blobs
+from lnltk.artifacts.container import release
 from lnltk.artifacts.images import open_image
+from lnltk.artifacts.inputs import RowInputs
+from lnltk.artifacts.spool import is_large
+from lnltk.progress import tracked
 from lnltk.similarity.geometry import principal_components
 from lnltk.similarity.graph import neighbour_graph
 
@@ -29,14 +35,19 @@ _BLOCK_PAIRS = 256
 
 def alike(images: np.ndarray | Blobs, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(N,) a number that equal images share, and (P, 2) rows that are nearly equal."""
-    equal = np.unique([sha256(bytes(each)).hexdigest() for each in images], return_inverse=True)[1]
+    hashes = (
+        sha256(bytes(images[row])).digest() for row in _in_turn("Hashing", range(len(images)))
+    )
+    equal = np.unique(np.fromiter(hashes, "S16"), return_inverse=True)[1]
     rows = np.unique(equal, return_index=True)[1]
     if len(rows) < 2:
         return equal, np.empty((0, 2), int)
-    thumbnails = torch.from_numpy(np.stack([_thumbnail(images, row) for row in rows]))
+    small = (_thumbnail(images, row) for row in _in_turn("Shrinking", rows))
+    thumbnails = torch.from_numpy(
+        np.fromiter(small, np.dtype((np.uint8, (_SIDE, _SIDE))), len(rows))
+    )
     generator = torch.Generator().manual_seed(0)
-    embedded = normalize(torch.from_numpy(features[rows]))
-    reduced = principal_components(embedded - embedded.mean(0), 64, generator)
+    reduced = principal_components(_directions(features, rows), 64, generator).float()
     blurred = torch.cat([avg_pool2d(each.float(), 4).flatten(1) for each in thumbnails.split(4096)])
     blurred = normalize(blurred - blurred.mean(1, keepdim=True))
     candidates = []
@@ -45,11 +56,34 @@ def alike(images: np.ndarray | Blobs, features: np.ndarray) -> tuple[np.ndarray,
         candidates.append(torch.where(distances.isfinite(), found, found[:, :1]))
     others = torch.cat(candidates, 1)
     pairs = torch.stack([torch.arange(len(rows))[:, None].expand_as(others), others], 2).view(-1, 2)
-    misfits = torch.cat([_misfits(*thumbnails[each.T]) for each in pairs.split(_BLOCK_PAIRS)])
+    misfits = torch.cat(
+        [
+            _misfits(*thumbnails[each.T])
+            for each in tracked("Comparing the images", pairs.split(_BLOCK_PAIRS))
+        ]
+    )
     # Digits or product shots line up with many of their kind, so a duplicate must stand out.
     usual = misfits.view_as(others)[:, :_BY_EMBEDDING].amax(1)
     is_near = misfits < _OF_OTHERS * usual[pairs].amin(1)
     return equal, rows[pairs[is_near].numpy()]
+
+
+def _in_turn(doing: str, rows: Any) -> Iterator[int]:
+    """The rows, of whose files only a few stay in memory."""
+    for place, row in enumerate(tracked(f"{doing} the images", rows)):
+        yield row
+        if not place % _BLOCK_PAIRS:
+            release()
+
+
+def _directions(features: np.ndarray, rows: np.ndarray) -> Tensor:
+    """These rows at unit length, and then centred. Very many are in half precision."""
+    dtype = torch.float16 if is_large(4 * len(rows) * features.shape[1]) else torch.float32
+    found, done = torch.empty(len(rows), features.shape[1], dtype=dtype), 0
+    for block in RowInputs(rows, features).blocks():
+        found[done : done + len(block)] = normalize(torch.from_numpy(block))
+        done += len(block)
+    return found.sub_(found[:: len(found) // 2**17 + 1].float().mean(0))
 
 
 def _thumbnail(images: np.ndarray | Blobs, row: int) -> np.ndarray:

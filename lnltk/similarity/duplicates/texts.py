@@ -6,6 +6,7 @@ MinHash signatures of the word pairs propose candidates, which are then compared
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from hashlib import blake2b
 from itertools import pairwise
 from zlib import crc32
@@ -13,6 +14,8 @@ from zlib import crc32
 import numpy as np
 
 from lnltk.artifacts import Blobs
+from lnltk.artifacts.container import release
+from lnltk.progress import tracked
 
 # Signs such as + and ) carry meaning, and so does a point within a number.
 _PUNCTUATION = re.compile(
@@ -33,32 +36,49 @@ def alike(columns: list[Blobs], rest: np.ndarray) -> tuple[np.ndarray, np.ndarra
     `rest` (N,) is a hash of each row's other cells.
     """
     count = len(columns[0])
-    read = (_words(" ".join(each[row].decode() for each in columns)) for row in range(count))
-    words, letters = zip(*read, strict=True)
-    sizes, numbers = np.array(list(map(len, words))), dict[tuple[bytes, int], int]()
+    letters = np.empty(count, [("letters", "V12"), ("others", np.int64)])
+
+    def read() -> Iterator[bytes]:
+        for row in tracked("Comparing the texts", range(count)):
+            hashes, letters["letters"][row] = _words(
+                " ".join(each[row].decode() for each in columns)
+            )
+            yield hashes.tobytes()
+            if not row % _BLOCK_ROWS:
+                release()
+
+    packed = Blobs.pack(read())
+    sizes = np.diff(packed.offsets) // 4
+
+    def words(rows: np.ndarray) -> list[np.ndarray]:
+        release()
+        return [np.frombuffer(packed[row], np.uint32) for row in rows.tolist()]
+
     # Empty texts are no duplicates of each other.
-    others = np.where(sizes >= _OWN_WORDS, 0, np.where(sizes > 0, rest, np.arange(count))).tolist()
-    keys = zip(letters, others, strict=True)
-    equal = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-    rows = np.unique(equal, return_index=True)[1]
+    others = np.where(sizes >= _OWN_WORDS, 0, np.where(sizes > 0, rest, np.arange(count)))
+    letters["others"] = others
+    _, firsts, equal = np.unique(letters.view("V20"), return_index=True, return_inverse=True)
+    rows, equal = np.sort(firsts), firsts[equal]
     rows = rows[sizes[rows] >= _LEAST_WORDS]
-    stock = _stock_phrases([words[row] for row in rows[:: len(rows) // _BLOCK_ROWS + 1]])
-    blocks = np.array_split(rows, len(rows) // _BLOCK_ROWS + 1) if len(rows) else []
-    signatures = np.empty((0, 2 * _BANDS), np.uint32)
-    signatures = np.concatenate(
-        [signatures, *(_min_hashes([words[row] for row in each]) for each in blocks)]
-    )
+    stock = _stock_phrases(words(rows[:: len(rows) // _BLOCK_ROWS + 1]))
+    signatures = np.empty((len(rows), 2 * _BANDS), np.uint32)
+    for start in range(0, len(rows), _BLOCK_ROWS):
+        span = slice(start, start + _BLOCK_ROWS)
+        signatures[span] = _min_hashes(words(rows[span]))
     found = []
     for band in signatures.view(np.uint64).T:
         order = np.lexsort((sizes[rows], rest[rows], band))
         pairs = np.column_stack([order[:-1], order[1:]])
         found.append(pairs[band[pairs[:, 0]] == band[pairs[:, 1]]])
-    pairs = np.unique(np.concatenate(found), axis=0)
-    pairs = rows[pairs[(signatures[pairs[:, 0]] == signatures[pairs[:, 1]]).mean(1) > 0.3]]
-    is_near = [
-        rest[a] == rest[b] and _hardly_differ(words[a], words[b], stock) for a, b in pairs.tolist()
-    ]
-    return equal, pairs[np.array(is_near, bool)]
+    keys = np.unique(np.concatenate(found) @ [len(rows), 1])
+    near = []
+    for block in np.array_split(keys, len(keys) // _BLOCK_ROWS + 1):
+        pairs = np.column_stack(np.divmod(block, max(len(rows), 1)))
+        pairs = rows[pairs[(signatures[pairs[:, 0]] == signatures[pairs[:, 1]]).mean(1) > 0.3]]
+        pairs = pairs[rest[pairs[:, 0]] == rest[pairs[:, 1]]]
+        both = zip(words(pairs[:, 0]), words(pairs[:, 1]), strict=True)
+        near.append(pairs[np.array([_hardly_differ(*each, stock) for each in both], bool)])
+    return equal, np.concatenate(near)
 
 
 def _words(text: str) -> tuple[np.ndarray, bytes]:

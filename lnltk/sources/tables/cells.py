@@ -1,12 +1,14 @@
 """The cells of feature columns, read according to their roles."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from lnltk.artifacts import Blobs, spool
+from lnltk.artifacts.container import release
 from lnltk.progress import tracked
 from lnltk.sources.column_roles import Role
 from lnltk.sources.findings import counted
@@ -76,7 +78,11 @@ def read_cells(
 
 
 def read_texts(cells: pa.Array) -> Blobs:
-    return Blobs.pack(cell.as_py().encode() for cell in cells)
+    def encoded(start: int) -> list[bytes]:
+        release()
+        return cells[start : start + _SAMPLE].cast(pa.large_binary()).to_pylist()
+
+    return Blobs.pack(chain.from_iterable(map(encoded, range(0, len(cells), _SAMPLE))))
 
 
 def read_images(table: Table, column: str, files: ImageFiles) -> Blobs:
