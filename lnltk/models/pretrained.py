@@ -82,9 +82,6 @@ class Probe:
         parts = centre, scale, gain * (axes @ weight).T, gain * (priors - 0.5), gain * held_out
         return cls(*(each.float() for each in parts))
 
-    def logits(self, features: Tensor) -> Tensor:
-        return functional.linear((features - self.centre) / self.scale, self.weight, self.bias)
-
     @torch.no_grad()
     def start(self, network: Network) -> None:
         """A random head would send large, senseless gradients into the pretrained layers."""

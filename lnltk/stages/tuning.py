@@ -28,6 +28,7 @@ from lnltk.training.world import World
 Weights = dict[str, np.ndarray]
 
 _LEAST_STEPS, _MOST_REPEATS = 40, 2  # a small set is seen more than once in a pass
+_CHECK_REPEATS = 3  # only their targets hold more than the frozen features knew
 _STEPS_BETWEEN_SAVES = {"cpu": 32, "cuda": 512, "mps": 128}
 
 
@@ -47,13 +48,14 @@ class TuningPass:
     dataset: Dataset  # with the images, or with the one text column
     settings: Mapping[str, Any]
     rows: np.ndarray  # those of the N training rows that it learns from, in order
+    is_checked: np.ndarray  # for each of `rows`
     probs: np.ndarray  # (N, K) the targets
     weights: Weights  # with which the encoder starts, in place of its pretrained ones
     probe: Probe  # with which the head starts
     seed: int
 
-    def run(self, device: str, folder: Path | None) -> tuple[Weights, Probe]:
-        """The encoder's tuned weights, and the head. Unfinished work is kept in `folder`."""
+    def run(self, device: str, folder: Path | None) -> Weights:
+        """The encoder's tuned weights. Unfinished work is kept in `folder`."""
         session = self._session(choose_device(device))
         if folder is None:
             session.train()
@@ -67,28 +69,28 @@ class TuningPass:
                 train_resumably(session, "train", until, path)
         network = session.method.network()
         # Half precision halves the file, and its error is far smaller than a step's.
-        weights = {
+        return {
             name: (each.half() if each.ndim > 1 else each).detach().cpu().numpy()
             for name, each in _encoder(network.body).named_parameters()
             if each.requires_grad
         }
-        weight, bias = (each.detach().cpu() for each in network.head.parameters())
-        return weights, replace(self.probe, weight=weight, bias=bias)
 
     def _session(self, device: torch.device) -> Session:
         splits = np.full_like(self.dataset.splits, Split.TEST)
         splits[self.dataset.train_rows[self.rows]] = Split.TRAIN
         dataset = replace(self.dataset, splits=splits, true_labels=None)
         settings = PosteriorSettings.resolve(data_profile(dataset), self.settings)
-        size, rows = settings.batch_size, len(self.rows)
-        count = max(rows, min(_LEAST_STEPS * size, _MOST_REPEATS * rows))
+        rows = torch.arange(len(self.rows))
+        rows = rows.repeat_interleave(torch.tensor(np.where(self.is_checked, _CHECK_REPEATS, 1)))
+        size = settings.batch_size
+        count = max(len(rows), min(_LEAST_STEPS * size, _MOST_REPEATS * len(rows)))
         epochs = math.ceil(count / size / _STEPS_BETWEEN_SAVES[device.type])
         settings = settings.model_copy(update={"epochs": epochs, "probe_rows": 0})
 
         run = Run.on(dataset, settings, self.seed, World(device), scores_held_out=False)
         method = _Pass(run)
         with run.seeded("order", 0):
-            method.order = run.draw(torch.arange(rows), count)
+            method.order = run.draw(rows, count)
         method.adopt(torch.tensor(self.probs[self.rows]))
         start = {name: torch.tensor(each) for name, each in self.weights.items()}
         _encoder(method.network().body).load_state_dict(start, strict=False)
@@ -98,6 +100,7 @@ class TuningPass:
             "settings": settings.model_dump(mode="json"),
             "seed": self.seed,
             "probs": self.probs,
+            "checked": self.is_checked,
             "weights": self.weights,
         }
         return Session(dataset, method, inputs={"pass": tree_hash(made_from)})

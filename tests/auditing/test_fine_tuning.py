@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import lnltk as toolkit
 from lnltk.artifacts import Checkpoint
@@ -107,9 +108,12 @@ def test_images_get_the_tuned_encoder_only_if_the_head_needs_it(embedded, rate, 
     assert not toolkit.audit(images, labels, size=28, fine_tune=True).summary["fine_tuned"]
 
     def linear_head(self, embedded, probs):
-        return self.errors(self.validation_logits(embedded, probs), probs[self.validation])
+        rows = np.flatnonzero(self.is_free)
+        probe = self.probe(fine_tuning.read(embedded, rows), probs[rows])
+        features = torch.tensor(fine_tuning.read(embedded, self.validation))
+        return (features - probe.centre) / probe.scale @ probe.weight.T + probe.bias
 
-    monkeypatch.setattr(fine_tuning.TuningRows, "head_errors", linear_head)
+    monkeypatch.setattr(fine_tuning.TuningRows, "head_logits", linear_head)
     result = toolkit.audit(images, labels, size=28, fine_tune=True)
     assert result.summary["fine_tuned"]
     assert (result.predict(images).label == labels).mean() > 0.9

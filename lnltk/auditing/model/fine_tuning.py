@@ -7,7 +7,6 @@ The model's usual head is then trained on those features, as it is on frozen one
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -18,17 +17,18 @@ from lnltk.auditing.model.cross_fitting import CrossFit
 from lnltk.auditing.model.tuned_parts import Part, parts_of, permitted_encoders
 from lnltk.auditing.model.tuning_rows import PROBE_ROWS, TuningRows, is_lower, read
 from lnltk.errors import DivergedError
-from lnltk.features.embedding import replay_embedding, second_text_plan
+from lnltk.features.embedding import replay_embedding, second_text_plan, text_plan
 from lnltk.features.encoders import SECOND_TEXT_ENCODER
 from lnltk.progress import log
 from lnltk.seeds import derive_seed
-from lnltk.stages.tuning import TuningPass, Weights
+from lnltk.stages.tuning import TuningPass
 from lnltk.training.devices import choose_device
 
 _LEAST_ROWS = 50
 _MOST_PASSES = 3
+_NEGLIGIBLE = 5e-4  # as a Brier score
 _WORTH_ANOTHER_PASS = 0.15  # the share of the validation error that the last pass removed
-_LOWER_RATE = 3
+_SIGN_OF_A_HIGH_RATE, _LOWER_RATE = 0.5, 3  # a pass that adds this share of the error
 _MOST_ROWS_ON_A_CPU = 20_000  # in one pass
 
 
@@ -68,17 +68,13 @@ class FineTuning:
         with permitted_encoders(plan):
             start = self._stage(self._better_start(frozen), None)
             best = self._best_pass(start)
-        # Tuning helps a linear probe even where the real head already does as well without it.
-        by_head = (rows.head_errors(each.embedded, self.probs) for each in (best, start))
-        if not (
-            is_lower(best.errors, start.errors, 1) and is_lower(next(by_head), next(by_head), 1)
-        ):
+        if best.errors.mean() > start.errors.mean() - _NEGLIGIBLE:
             return TunedEncoder(start.embedded, start.embedded, everything, start.accuracy)
         return TunedEncoder(best.embedded, best.for_measuring, rows.is_hidden, best.accuracy)
 
     def _stage(self, embedded: Dataset, for_measuring: Dataset | None) -> _Stage:
         rows, targets = self._rows, self.probs[self._rows.validation]
-        logits = rows.validation_logits(embedded, self.probs)
+        logits = rows.head_logits(embedded, self.probs)
         scores = rows.errors(logits, targets), rows.expected_accuracy(logits, targets)
         return _Stage(embedded, for_measuring or embedded, *scores)
 
@@ -90,7 +86,8 @@ class FineTuning:
         features = frozen.features.copy()
         start = sum(each.stop - each.start for each in Column.of_table(frozen.preprocessing))
         features[:, start : start + view.shape[1]] = view  # the two are equally wide
-        preprocessing = _planned(frozen, second_text_plan())
+        plan = frozen.preprocessing["embedding"] | second_text_plan()
+        preprocessing = frozen.preprocessing | {"embedding": plan}
         rival = replace(frozen, features=features, preprocessing=preprocessing)
         errors = (
             self._rows.frozen_errors(each, self.probs, slice(None)) for each in (rival, frozen)
@@ -98,7 +95,7 @@ class FineTuning:
         return rival if is_lower(next(errors), next(errors), 2) else frozen
 
     def _best_pass(self, start: _Stage) -> _Stage:
-        """Each pass goes on from the best stage so far."""
+        """Each pass goes on from the last one that did no harm."""
         rows, best, rate = self._rows, start, 1.0
         part = min(
             parts_of(self.fit.unchecked.rows.dataset, start.embedded),
@@ -111,23 +108,30 @@ class FineTuning:
             if is_allowed.sum() < _LEAST_ROWS:
                 continue
             probs = self.fit.posterior_without(rows.is_hidden) if is_blind else self.probs
-            weights, gain = self._tuned(best.embedded, part, is_allowed, probs, rate, number), 0.0
-            if weights is None:
+            tuning = self._pass(best.embedded, part, is_allowed, probs, rate, number)
+            try:
+                weights = tuning.run(self.fit.unchecked.device, self.folder)
+            except DivergedError:
+                log.info(f"Pass {number + 1} diverged, and is undone.")
                 rate /= _LOWER_RATE
-            else:
-                # A pass may learn its own targets well, and yet contradict the checks.
-                embedded = self._embedded(start.embedded, {part.key: weights})
-                knows_checks = self.measures and not is_blind
-                stage = self._stage(embedded, best.for_measuring if knows_checks else None)
-                gain = 1 - stage.errors.sum() / max(best.errors.sum(), 1e-9)
-                best = stage if gain > 0 else best
-            outcome = f"{gain:.0%} lower" if gain > 0 else "no lower, so the pass is undone"
-            log.info(f"Pass {number + 1}: the validation error is {outcome}.")
-            if number > 0 and gain < _WORTH_ANOTHER_PASS:
+                continue
+            embedded = self._embedded(start.embedded, {part.key: weights})
+            knows_checks = self.measures and not is_blind
+            stage = self._stage(embedded, best.for_measuring if knows_checks else None)
+            before, after = best.errors.mean(), stage.errors.mean()
+            change = (after - before) / (before + _NEGLIGIBLE)
+            # The posterior comes from frozen features, so it understates what tuning gains.
+            is_undone = is_lower(best.errors, stage.errors, 1)
+            best = best if is_undone else stage
+            outcome = f"from {before:.3f} to {after:.3f}" + ", so it is undone" * is_undone
+            log.info(f"Pass {number + 1} took the validation error {outcome}.")
+            if change > _SIGN_OF_A_HIGH_RATE:
+                rate /= _LOWER_RATE
+            elif number > 0 and -change < _WORTH_ANOTHER_PASS:
                 break
         return best
 
-    def _tuned(
+    def _pass(
         self,
         current: Dataset,
         part: Part,
@@ -135,35 +139,21 @@ class FineTuning:
         probs: np.ndarray,
         rate: float,
         number: int,
-    ) -> Weights | None:
-        """The weights after one more pass; None if it has not learnt even its own targets."""
+    ) -> TuningPass:
         rows, on_cpu = self._rows, self._device.type == "cpu"
         sample = rows.sample(is_allowed, PROBE_ROWS)
         probe = rows.probe(read(current, sample)[:, part.columns], probs[sample])
-        tuning = TuningPass(
+        learnt, checks = self._pass_rows(is_allowed, number), self.fit.checks
+        return TuningPass(
             part.dataset,
             part.settings(rate, on_cpu),
-            self._pass_rows(is_allowed, number),
+            learnt,
+            np.isin(learnt, checks.rows[~checks.is_passed]),
             probs,
             current.preprocessing["embedding"].get(part.key, {}),
             probe,
             derive_seed(self.fit.seed, "pass", number),
         )
-        try:
-            weights, head = tuning.run(self.fit.unchecked.device, self.folder)
-        except DivergedError:
-            return None
-        # Embedded as new rows will be, which for a long text is more than training has seen of it.
-        raw = self.fit.unchecked.rows.dataset
-        validation = raw.take(raw.train_rows[rows.validation])
-        tuned = self._replayed(validation, _planned(current, {part.key: weights}))
-        before, after = (
-            rows.errors(
-                each.logits(torch.tensor(features[:, part.columns])), probs[rows.validation]
-            )
-            for each, features in ((probe, read(current, rows.validation)), (head, tuned))
-        )
-        return weights if after.sum() < before.sum() else None
 
     def _pass_rows(self, is_allowed: np.ndarray, number: int) -> np.ndarray:
         """Every row, except that a CPU takes a large set's in turn, with the checks each time."""
@@ -173,16 +163,13 @@ class FineTuning:
         order = order[np.argsort(~np.isin(order, self.fit.checks.rows), kind="stable")]
         return np.sort(order[is_allowed[order]][:_MOST_ROWS_ON_A_CPU])
 
-    def _embedded(self, like: Dataset, changes: Tree) -> Dataset:
-        preprocessing = _planned(like, changes)
-        features = self._replayed(self.fit.unchecked.rows.dataset, preprocessing)
-        return replace(like, features=features, preprocessing=preprocessing)
-
-    def _replayed(self, raw: Dataset, preprocessing: Tree) -> Any:
+    def _embedded(self, like: Dataset, weights: Tree) -> Dataset:
+        preprocessing = _with_weights(like, weights)
         if self.folder:
             self.folder.mkdir(exist_ok=True)
-        beside = self.folder and self.folder / "features"
-        return replay_embedding(raw, preprocessing, self.fit.unchecked.device, beside).features
+        unchecked, beside = self.fit.unchecked, self.folder and self.folder / "features"
+        replayed = replay_embedding(unchecked.rows.dataset, preprocessing, unchecked.device, beside)
+        return replace(like, features=replayed.features, preprocessing=preprocessing)
 
     @cached_property
     def _rows(self) -> TuningRows:
@@ -193,5 +180,9 @@ class FineTuning:
         return choose_device(self.fit.unchecked.device)
 
 
-def _planned(embedded: Dataset, changes: Tree) -> Tree:
-    return embedded.preprocessing | {"embedding": embedded.preprocessing["embedding"] | changes}
+def _with_weights(embedded: Dataset, weights: Tree) -> Tree:
+    """A tuned encoder reads the whole text, though as a view it read only the two ends."""
+    plan = embedded.preprocessing["embedding"] | weights
+    if plan.pop("text_width", None):
+        plan |= text_plan(plan["text_encoder"])
+    return embedded.preprocessing | {"embedding": plan}

@@ -16,6 +16,7 @@ from lnltk.settings import fine_tuning_defaults
 
 # The lower layers change little in fine-tuning, and leaving them saves their backward pass.
 _FROZEN_OF_TEXT, _FROZEN_OF_IMAGES = 0.5, 0.75
+_SHALLOW_WEIGHTS = 15_000_000  # a text encoder with fewer, as MiniLM-L6 has, is tuned whole
 _TOKENS_ON_A_CPU, _TOKENS_ON_A_GPU = 128, 512
 
 
@@ -33,14 +34,18 @@ class Part:
 
     def settings(self, rate: float, on_cpu: bool) -> dict[str, Any]:
         """`rate` multiplies the usual learning rate."""
-        settings = {"arch": self.arch, "lr": rate * fine_tuning_defaults(self.arch)["lr"]}
+        defaults = fine_tuning_defaults(self.arch)
+        settings = {"arch": self.arch, "lr": rate * defaults["lr"]}
         if self.size:
             sizes = {"image_size": self.size, "resize_to": self.size}
             return settings | sizes | {"frozen_share": _FROZEN_OF_IMAGES}
-        tokens = _TOKENS_ON_A_CPU if on_cpu else _TOKENS_ON_A_GPU
+        trainable = (each for each in text_model(self.arch).body.parameters() if each.requires_grad)
+        is_shallow = sum(each.numel() for each in trainable) < _SHALLOW_WEIGHTS
         return settings | {
-            "frozen_share": _FROZEN_OF_TEXT,
-            "max_tokens": tokens,
+            "frozen_share": 0 if is_shallow else _FROZEN_OF_TEXT,
+            # Half of the layers must move further to do as much.
+            "backbone_lr_factor": defaults["backbone_lr_factor"] * (1 if is_shallow else 2),
+            "max_tokens": _TOKENS_ON_A_CPU if on_cpu else _TOKENS_ON_A_GPU,
             "token_dropout": 0,
         }
 

@@ -68,18 +68,10 @@ class TuningRows:
         features = _standardised(read(embedded, rows)[:, part])
         return self.errors(self.probe(features, probs[rows]).held_out, probs[rows])
 
-    def validation_logits(self, embedded: Dataset, probs: np.ndarray) -> torch.Tensor:
-        """Of a probe on all of a row's features, which stands in for the model's own head."""
-        rows = self.sample(self.is_free, PROBE_ROWS)
-        features = _standardised(read(embedded, np.r_[rows, self.validation]))
-        probe = self.probe(features[: len(rows)], probs[rows])
-        return probe.logits(torch.tensor(features[len(rows) :]))
-
-    def head_errors(self, embedded: Dataset, probs: np.ndarray) -> np.ndarray:
-        """The validation errors of the model's own kind of head."""
+    def head_logits(self, embedded: Dataset, probs: np.ndarray) -> torch.Tensor:
+        """Of the validation rows, from the model's own kind of head."""
         how = self.fit.seed, self.fit.unchecked.device
-        logits = logits_without(embedded, probs, ~self.is_free, self.validation, *how)
-        return self.errors(torch.tensor(logits), probs[self.validation])
+        return torch.tensor(logits_without(embedded, probs, ~self.is_free, self.validation, *how))
 
     def expected_accuracy(self, logits: torch.Tensor, probs: np.ndarray) -> float:
         """How often the posterior expects these logits' predictions to be right."""
