@@ -33,23 +33,6 @@ def commands(clean: Dataset, worst: Dataset, methods: list[str]) -> None:
                 table.add({"Labels": name, "Method": method, "Test": accuracy, "s": cost.seconds})
 
 
-def enhancement(clean: Dataset, worst: Dataset, seeds: int) -> None:
-    table = Table()
-    for name in ("symmetric 50%", "CIFAR-10N worst"):
-        sets = [
-            worst if "worst" in name else corrupted(clean, s, **SYMMETRIC) for s in range(seeds)
-        ]
-        enhanced, plain = (
-            [scored(each, method="ularef", seed=s, settings=chosen) for s, each in enumerate(sets)]
-            for chosen in ({}, {"enhanced_share": 0})
-        )
-        on, off = (np.array([run["test_accuracy"] for run in runs]) for runs in (enhanced, plain))
-        epochs = [row for run in enhanced for row in run["history"] if "g_error" in row]
-        errors = {f"{n}'s error": 100 * np.mean([e[f"{n}_error"] for e in epochs]) for n in "fg"}
-        row = {"With": with_error(on), "Without": with_error(off), "Gain": with_error(on - off)}
-        table.add({"Labels": name} | row | errors)
-
-
 def heavy_noise(clean: Dataset, seeds: int, method: str) -> None:
     table = Table()
     for seed in range(seeds):
@@ -84,7 +67,7 @@ def imbalance(clean: Dataset, seeds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["commands", "enhancement", "heavy-noise", "imbalance"])
+    parser.add_argument("part", choices=["commands", "heavy-noise", "imbalance"])
     parser.add_argument("clean", help="an .npz file of the features, with true labels")
     parser.add_argument("--worst", help="the same, with CIFAR-10N's worst labels")
     parser.add_argument("--methods", nargs="+", default=["ce", "ularef", "dividemix", "unbiased"])
@@ -98,10 +81,8 @@ def main() -> None:
         imbalance(clean, flags.seeds)
     elif flags.worst is None:
         parser.error(f"{flags.part} needs --worst")
-    elif flags.part == "commands":
-        commands(clean, open_dataset(flags.worst), flags.methods)
     else:
-        enhancement(clean, open_dataset(flags.worst), flags.seeds)
+        commands(clean, open_dataset(flags.worst), flags.methods)
 
 
 if __name__ == "__main__":

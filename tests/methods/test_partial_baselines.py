@@ -112,7 +112,7 @@ def test_alim_lets_a_class_outside_the_set_win():
 
 def test_pico_plus_trusts_a_set_only_near_its_prototype():
     def loss(closeness, **settings):
-        method, rows = rigged_pico("pico+", warmup_epochs=1, **settings)
+        method, rows = rigged_pico("pico+", **{"warmup_epochs": 1, "select_from": 2} | settings)
         method.state["closeness"][0] = closeness
         method.state["queue_reliable"] = torch.tensor([True, True])
         return step(method, rows, epoch=2)
@@ -121,6 +121,7 @@ def test_pico_plus_trusts_a_set_only_near_its_prototype():
     alone, by_class = ln(2 + e**2), ln(2 + e**2) - 1
     labelled = 0.4375 * ln(2) + 0.5625 * ln(4)
     assert loss(1, neighbours_from=3) == close(3 * labelled + 1.1 * by_class)
+    assert loss(-1, neighbours_from=3, select_from=3) == close(3 * labelled + 1.1 * by_class)
     guessed = (ln(2) + 2 * e**2 * ln(4)) / (1 + 2 * e**2)
     assert loss(-1, neighbours_from=3) == close(1.1 * guessed + 0.1 * by_class + alone)
     assert loss(-1, neighbours_from=2, neighbours=2) == close(1.1 * guessed + 0.2 * by_class)

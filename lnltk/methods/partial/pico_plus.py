@@ -16,6 +16,7 @@ from lnltk.training.loop import Phase
 
 class PicoPlusSettings(PicoSettings):
     warmup_epochs: Count = 5  # E_p
+    select_from: Size = 1  # every row is reliable before this epoch, and in the warm-up
     reliable_share: Share = 0.6
     reliable_weight: Weight = 2.0
     unreliable_weight: Weight = 0.1
@@ -27,9 +28,13 @@ class PicoPlusSettings(PicoSettings):
 
     @classmethod
     def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        # However short the run, a class that is not learnt before the first selection is lost.
-        warmup = min(max(cls.default_lengths(data, chosen)[0] // 3, 1), 5)
-        return super().defaults(data, chosen) | {"warmup_epochs": warmup}
+        epochs = cls.default_lengths(data, chosen)[0]
+        return super().defaults(data, chosen) | {
+            # The labels stay even over their sets in the warm-up, which a short run cannot afford.
+            "warmup_epochs": min(max(round(epochs * 5 / 800), 1), 5),
+            # However short the run, a class that is not learnt before the first selection is lost.
+            "select_from": min(max(epochs // 3, 1), 5) + 1,
+        }
 
 
 class PicoPlus(Pico):
@@ -47,7 +52,7 @@ class PicoPlus(Pico):
         }
 
     def phases(self, epoch: int) -> Iterator[Phase]:
-        if epoch > self.settings.warmup_epochs:
+        if epoch > self.settings.warmup_epochs and epoch >= self.settings.select_from:
             ranks = self.state["closeness"].argsort(descending=True, stable=True).argsort()
             self.state["reliable"] = ranks < int(self.settings.reliable_share * self.row_count)
         yield from super().phases(epoch)
