@@ -19,7 +19,9 @@ from lnltk.features.image_runner import planned_image_encoder
 _PEER = "benchmarks.commands.peer"
 
 
-def compare(watch: Stopwatch, sources: Sequence[Path], only: Sequence[str]) -> None:
+def compare(
+    watch: Stopwatch, sources: Sequence[Path], only: Sequence[str], both_ways: bool
+) -> None:
     print("Seconds on the clock, and in brackets those of all the cores together.")
     folder, table = watch.installed(CHECKOUT, "ours"), Table()
 
@@ -34,16 +36,14 @@ def compare(watch: Stopwatch, sources: Sequence[Path], only: Sequence[str]) -> N
         preparing = time.perf_counter() - start
         for name, ours, theirs in comparisons:
             if any(each in name for each in only):
+                sides = [partial(watch.run, folder, ["-m", *theirs]), partial(audit, ours, {})]
                 # The peer works in float32 with or without bfloat16, so it is run once.
-                own, peer, without = watch.best(
-                    partial(audit, ours, {}),
-                    partial(watch.run, folder, ["-m", *theirs]),
-                    partial(audit, ours, WITHOUT_BFLOAT16),
-                )
+                sides += [partial(audit, ours, WITHOUT_BFLOAT16)] * both_ways
+                peer, own, *without = watch.best(*sides)
                 table.add(
                     {"Source": source.stem, "Comparison": name, "Preparing": preparing}
                     | {"lnltk": own, "Peer": peer, "Ratio": own / peer}
-                    | {"Ratio without bfloat16": without / peer}
+                    | {"Ratio without bfloat16": each / peer for each in without}
                 )
 
 
