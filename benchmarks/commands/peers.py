@@ -43,7 +43,7 @@ def compare(
                 table.add(
                     {"Source": source.stem, "Comparison": name, "Preparing": preparing}
                     | {"lnltk": own, "Peer": peer, "Ratio": own / peer}
-                    | {"Ratio without bfloat16": each / peer for each in without}
+                    | ({"Ratio without bfloat16": without[0] / peer} if without else {})
                 )
 
 

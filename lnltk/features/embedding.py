@@ -19,7 +19,6 @@ from lnltk.features.image_runner import batch_rows, planned_image_encoder
 from lnltk.features.jobs import embed_column
 from lnltk.features.plan import can_embed_text, features_beside, require_inputs
 from lnltk.features.text_choice import choose_text_encoder
-from lnltk.features.torchrun import own_cores
 from lnltk.features.windows import MOST_WINDOWS
 from lnltk.hub_names import expected_prefix
 from lnltk.progress import log
@@ -106,7 +105,6 @@ def second_text_plan() -> Tree:
     return text_plan(encoders.SECOND_TEXT_ENCODER) | {"text_windows": 2, "text_width": 112}
 
 
-@own_cores()
 def embed_texts(dataset: Dataset, plan: Tree, chunks: Chunks) -> list[np.ndarray]:
     """(N, D) for each column of text."""
     model = encoders.planned_text_encoder(plan, chunks.device)
@@ -118,7 +116,6 @@ def embed_texts(dataset: Dataset, plan: Tree, chunks: Chunks) -> list[np.ndarray
     ]
 
 
-@own_cores()
 def _features(
     dataset: Dataset, plan: Tree, preprocessing: Tree, chunks: Chunks
 ) -> tuple[np.ndarray, Tree]:

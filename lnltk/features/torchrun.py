@@ -36,7 +36,6 @@ class _Group:
 
     handle: Any
     size: int
-    threads: int  # of each process
 
     def send(self, value: Any, rank: int) -> None:
         from torch import distributed
@@ -66,14 +65,12 @@ def in_first_process(work: Callable[[], Result], device: str, for_all: bool) -> 
 
     world = World.join(torch.device(resolved_device(device)))
     handle = torch.distributed.new_group(backend="gloo", timeout=_PATIENCE)
-    group = _Group(handle, world.size, torch.get_num_threads())
+    group = _Group(handle, world.size)
     if not world.writes:
         return _serve(group, str(world.device))
     token, last_word = _GROUP.set(group), ("failed", None)
     try:
-        # Between embeddings, the cores of this machine's other processes are free.
-        with _threads(group.threads * int(os.environ.get("LOCAL_WORLD_SIZE", 1))):
-            result = work()
+        result = work()
         last_word = ("done", result if for_all else None)  # type: ignore[assignment]
         return result
     finally:
@@ -94,16 +91,6 @@ def shared_if_written(function: Callable[Parameters, Result]) -> Callable[Parame
         return in_first_process(work, str(keywords.get("device", "auto")), for_all=False)
 
     return call
-
-
-@contextmanager
-def own_cores() -> Iterator[None]:
-    """Load and run encoders within this, as the machine's other processes are then at work too."""
-    if (group := _GROUP.get()) is None:
-        yield
-        return
-    with _threads(group.threads):
-        yield
 
 
 @contextmanager
@@ -174,18 +161,6 @@ def _serve(group: _Group, device: str) -> Any:
         finally:
             constants.HF_HUB_OFFLINE = was_offline
         group.send(answer, 0)
-
-
-@contextmanager
-def _threads(count: int) -> Iterator[None]:
-    import torch
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 @contextmanager
