@@ -14,12 +14,18 @@ from lnltk.deploy.off_topic import Clusters, nearest, sampled_rows
 from lnltk.seeds import generator
 
 _ROWS, _MIXED_ROWS = 2000, 16
+_POWER_BY_CHECKS = (0, 100), (1.0, 0.6)  # takes the temperature part of the way back to 1
 _EXPECTATION_SD = 0.05  # how far an accuracy that the posterior expects is usually off
 _TEMPERATURES = (0.8, 50.0)  # a network is seldom too modest, so it is barely sharpened
 
 
-def calibrated(checkpoint: Checkpoint, dataset: Dataset, accuracy: float) -> Checkpoint:
-    """`dataset` has the features that it was trained on. Other networks stay as they are."""
+def calibrated(
+    checkpoint: Checkpoint, dataset: Dataset, accuracy: float, checks: int = 0
+) -> Checkpoint:
+    """`dataset` has the features that it was trained on. Other networks stay as they are.
+
+    `checks` soften its targets, and with them its own confidence says more about its accuracy.
+    """
     if not DenseHead.suits(checkpoint) or dataset.features is None:
         return checkpoint
     head = DenseHead(checkpoint)
@@ -27,7 +33,8 @@ def calibrated(checkpoint: Checkpoint, dataset: Dataset, accuracy: float) -> Che
     centres = Clusters(**checkpoint.clusters).centres if checkpoint.clusters else 0 * rows[:1]
     # New rows get less confidence than those it has learnt, and more than made-up ones.
     both = [_temperature(head(each), accuracy) for each in (rows, _made_up(rows, centres))]
-    temperature = float(np.clip(np.sqrt(np.prod(both)), *_TEMPERATURES))
+    power = np.interp(checks, *_POWER_BY_CHECKS)
+    temperature = float(np.clip(np.sqrt(np.prod(both)), *_TEMPERATURES) ** power)
     return replace(checkpoint, calibration={"accuracy": accuracy, "temperature": temperature})
 
 

@@ -57,7 +57,7 @@ class TrainedModel:
             # The model has learnt from the checks, which the audit's own predictors had not.
             expected = max(model.calibration["accuracy"], self.accuracy.expected)
             accuracy = with_measured(expected, *astuple(self.accuracy.overall))
-            return calibrated(model, embedded, accuracy)
+            return calibrated(model, embedded, accuracy, len(self.fit.checks.answered_draws))
         model = unchecked.model(replace(self.mask, training_hash=embedded.training_hash), embedded)
         if model is None or model.calibration is None or self.encoder is None:
             return model
