@@ -3,6 +3,9 @@
 import os
 import re
 
+from lnltk import plugins
+
+NETWORK_PLUG_INS = "lnltk.networks"  # the group of entry points, whose names may hold a dot
 TIMM = "timm/"
 HF_HUB = "hf-hub:"  # as timm writes it; here it marks any image model outside timm/
 
@@ -26,7 +29,7 @@ def full_name(arch: str, *, pretrained: bool = True, only_images: bool = False) 
     if not pretrained:
         return arch.removeprefix(TIMM)
     if re.fullmatch(r"\w+\.[\w.-]+", arch):
-        return TIMM + arch
+        return arch if arch in plugins.installed(NETWORK_PLUG_INS) else TIMM + arch
     return HF_HUB + arch if only_images and is_text_model(arch) else arch
 
 

@@ -72,7 +72,8 @@ def _body(settings: Settings, shape: tuple[int, ...], pretrained: bool) -> tuple
 
 
 def check_architecture(settings: Settings, is_images: bool) -> None:
-    if is_hub_name(settings.arch) and not settings.pretrained and TIMM not in settings.arch:
+    is_declined = "pretrained" in settings.model_fields_set and not settings.pretrained
+    if is_declined and is_hub_name(settings.arch) and TIMM not in settings.arch:
         raise InputError(f"{settings.arch} comes only with its pretrained weights.")
     if is_text_model(settings.arch):
         return

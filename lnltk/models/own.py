@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from lnltk import plugins
 from lnltk.errors import InputError
+from lnltk.hub_names import NETWORK_PLUG_INS
 from lnltk.models.network import Network
 from lnltk.wording import flag
 
-ENTRY_POINT_GROUP = "lnltk.networks"
 _typed: set[str] = set()
 
 
@@ -37,7 +37,7 @@ def not_permitted(name: str) -> InputError:
 
 def permitted_factory(arch: str) -> str | None:
     """As `module:factory`; None for a name that no package has installed."""
-    installed = plugins.installed(ENTRY_POINT_GROUP)
+    installed = plugins.installed(NETWORK_PLUG_INS)
     if ":" in arch and arch not in {*_typed, *installed.values()}:
         raise InputError(
             f"The network is {arch!r}, and lnltk imports no module because a file names it. If you "

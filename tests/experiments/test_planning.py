@@ -264,3 +264,10 @@ def test_a_class_file_starts_at_the_grids_folder(lnltk, grid_file):
     grid_file(f'{CE}ingest.classes = "names.txt"')
     lnltk("grid grid.toml -o out --run")
     assert Dataset.load("out/data/blobs/source/data.h5").classes == ("one", "two", "three")
+
+
+@pytest.mark.parametrize("arch", ["someone/text-model", "hf-hub:someone/net", "resnet18.a1_in1k"])
+def test_a_pretrained_network_is_planned_without_loading_it(lnltk, grid_file, arch):
+    grid_file(f'methods.ce.settings.arch = "{arch}"')
+    lnltk("grid grid.toml -o out")
+    assert settings_of("blobs/given/ce")["arch"] == arch
