@@ -46,22 +46,30 @@ def fit(values: Mapping[str, Values], roles: Mapping[str, str], rows: np.ndarray
 
 def encode(values: Mapping[str, Values], encodings: list[Tree], row_count: int) -> np.ndarray:
     """(N, D) float32, unstandardised; on disk if that is large."""
-    encoders = {"number": _number, "date": _date, "category": _category, "text": _text}
     width = sum(each["width"] for each in encodings)
     step = max(_BLOCK_VALUES // max(width, 1), 1)
 
     def block(first: int) -> np.ndarray:
         release()
-        features, start = np.empty((min(step, row_count - first), width), np.float32), 0
-        for each in encodings:
-            if each["width"]:
-                cells = values[each["name"]][first : first + step]
-                features[:, start : start + each["width"]] = encoders[each["role"]](cells, each)
-            start += each["width"]
-        return features
+        return encode_rows(values, encodings, first, min(first + step, row_count))
 
     firsts = tracked("Encoding the columns", range(0, row_count, step))
     return spool.joined(map(block, firsts), (row_count, width), np.float32)
+
+
+def encode_rows(
+    values: Mapping[str, Values], encodings: list[Tree], first: int, stop: int
+) -> np.ndarray:
+    """Some of those rows, in memory. An export carries this function and all that it uses."""
+    encoders = {"number": _number, "date": _date, "category": _category, "text": _text}
+    width = sum(each["width"] for each in encodings)
+    features, start = np.empty((stop - first, width), np.float32), 0
+    for each in encodings:
+        if each["width"]:
+            cells = values[each["name"]][first:stop]
+            features[:, start : start + each["width"]] = encoders[each["role"]](cells, each)
+        start += each["width"]
+    return features
 
 
 def _fit_number(values: np.ndarray) -> Tree:

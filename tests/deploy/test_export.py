@@ -124,6 +124,7 @@ def test_a_table_with_every_kind_of_column(lnltk, mixed, monkeypatch):
     package.train("e.h5", "m.h5", **QUICK)
     rows = frame.drop(columns="label").rename(columns={"city": "CITY"})
     rows.loc[0, ["CITY", "price"]] = "Lima", "unknown"
-    assert_serves_as_predicted(TABLES.replace('"city"', '"shop": 11, "city"'), rows)
+    requires = assert_serves_as_predicted(TABLES.replace('"city"', '"shop": 11, "city"'), rows)
+    assert requires == ["numpy", "onnxruntime", "pandas", "pillow", "pyarrow", "scikit-learn"]
     model = runpy.run_path("model_onnx.py")["Model"]("model.onnx")
     assert model.predict(rows.iloc[1]) == model.predict(rows[1:2])

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lnltk.deploy.served.cells import cell_of, cell_text
-from lnltk.features.columns import encode
+from lnltk.features.columns import encode_rows
 from lnltk.sources.tables.dates import date_order, parse_dates
 from lnltk.sources.tables.numbers import decimal_mark, parse_numbers
 from lnltk.sources.tables.table import TEXT
@@ -34,7 +34,7 @@ class TableReader:
             )
             for each in self._encodings
         }
-        return {"features": encode(values, self._encodings, len(rows))}
+        return {"features": encode_rows(values, self._encodings, 0, len(rows))}
 
     def _values(self, cells: list[Any], encoding: Any) -> Any:
         """As the training table wrote them, unless it left that open."""
