@@ -1,7 +1,7 @@
-"""On one GPU: the device tests, the fast recipe, the speed benchmark and the papers' recipes.
+"""On one GPU: the device tests, the fast recipe, the encoders, fine-tuning and the papers' recipes.
 
-The timed parts have the GPU to themselves. Each part is cut off at its limit, and the figures are
-written as they come.
+The steps run in turn, with the most informative first. Each is cut off at its limit, which is under
+ten minutes, and the figures are written as they come.
 """
 
 import argparse
@@ -26,7 +26,16 @@ from lnltk.stages.session import Session
 
 _RECIPES = {"ularef-cifar10-symmetric50": "symmetric", "unbiased-cifar10-uniform50": "uniform"}
 _EPOCHS = 30
-_SECONDS = {"fast": 150, "speed": 300, "tests": 300, "recipes": 540}
+_SECONDS = {
+    "tests": 420,
+    "fast": 240,
+    "encoders": 180,
+    "audit": 180,
+    "pretrained": 300,
+    "fine-tune": 300,
+    "speed": 300,
+    "recipes": 540,
+}
 
 
 def begin(data: str, recipe: str, device: str) -> None:
@@ -64,6 +73,23 @@ def _by_epoch(result: dict[str, Any]) -> dict[str, Any]:
     return {"status": result["status"]} | {key: [row[key] for row in rows] for key in keys}
 
 
+def _commands(flags: argparse.Namespace, work: str) -> dict[str, list[object]]:
+    """What each step but the last gives to `python -m`."""
+    data, device = flags.data, ["--device", flags.device]
+    tests = ["tests/training/test_devices.py", *sorted(Path("tests").rglob("test_*_on_a_gpu.py"))]
+    fast = ["--work", work, "--labels", "symmetric50", "--yardstick-rows", 0]
+    methods = ["--methods", "ce", "unbiased", "ularef"]
+    return {
+        "tests": ["pytest", "-q", "--numprocesses", 4, *tests],
+        "fast": ["benchmarks.fast", "recipe", data, *device, *fast],
+        "encoders": ["benchmarks.encoder_rates", *device],
+        "audit": ["benchmarks.devices"],
+        "pretrained": ["benchmarks.pretrained", data, *device, "--seeds", 1],
+        "fine-tune": ["benchmarks.fine_tuning", "photos", data, "--out", work],
+        "speed": ["benchmarks.speed", data, *device, "--rows", flags.rows, *methods],
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="CIFAR-10's pixels, as any source that needs no flags")
@@ -79,28 +105,22 @@ def main() -> None:
     if not flags.data or (flags.device == "cuda" and not torch.cuda.is_available()):
         parser.error("this needs a CUDA GPU and CIFAR-10: make gpu-check DATA=cifar10.npz")
     name = torch.cuda.get_device_name() if flags.device == "cuda" else flags.device
-    shared, results = [flags.data, "--device", flags.device], {}
+    results = {}
 
     def record(key: str, result: dict[str, Any]) -> None:
         results[key] = result
         write_text(flags.out, to_json({"device": name, "torch": torch.__version__} | results))
 
-    if "fast" in flags.parts:
-        with tempfile.TemporaryDirectory() as work:
-            words = ["recipe", *shared, "--work", work, "--labels", "symmetric50"]
-            record("fast", _run(_SECONDS["fast"], "benchmarks.fast", *words, "--yardstick-rows", 0))
-    if "speed" in flags.parts:
-        words = [*shared, "--rows", flags.rows, "--methods", "ce", "unbiased", "ularef"]
-        record("speed", _run(_SECONDS["speed"], "benchmarks.speed", *words))
-    with ThreadPoolExecutor() as pool:
-        again = _SECONDS["recipes"], "benchmarks.gpu_check", *shared, "--recipe"
-        begun = {r: pool.submit(_run, *again, r) for r in _RECIPES if "recipes" in flags.parts}
-        if "tests" in flags.parts:
-            record(
-                "tests", _run(_SECONDS["tests"], "pytest", "-q", "tests/training/test_devices.py")
-            )
-        for recipe, future in begun.items():
-            record(recipe, _by_epoch(future.result()))
+    with tempfile.TemporaryDirectory() as work:
+        for step, words in _commands(flags, work).items():
+            if step in flags.parts:
+                record(step, _run(_SECONDS[step], *words))
+    if "recipes" in flags.parts:
+        again = _SECONDS["recipes"], "benchmarks.gpu_check", flags.data, "--device", flags.device
+        with ThreadPoolExecutor() as pool:
+            begun = {each: pool.submit(_run, *again, "--recipe", each) for each in _RECIPES}
+            for recipe, future in begun.items():
+                record(recipe, _by_epoch(future.result()))
     print(f"Wrote {flags.out}")
     if any(result["status"] != "passed" for result in results.values()):
         sys.exit(1)
