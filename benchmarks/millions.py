@@ -2,6 +2,8 @@
 
 python -m benchmarks.millions features 50000 2000000
 python -m benchmarks.millions table 5000000
+
+They take about five and twelve minutes on one core, and up to 20 GB in the temporary folder.
 """
 
 import argparse
@@ -81,6 +83,7 @@ def open_review(folder: Path) -> tuple[float, float]:
         if not server.stdout.readline().startswith("http"):
             raise SystemExit("The review page was not served.")
         seconds = time.perf_counter() - start
+        time.sleep(2)  # until it answers to Ctrl-C itself
         server.send_signal(signal.SIGINT)
         peak = os.wait4(server.pid, 0)[2].ru_maxrss
     return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9

@@ -1,5 +1,6 @@
 """A table's cells as they were written, kept in the audit's folder for the review page."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ from lnltk.artifacts import Dataset
 from lnltk.artifacts.container import damaged, release
 from lnltk.files import replacing
 from lnltk.sources.column_roles import Role
+from lnltk.sources.tables.spooled import joined_columns
 
-_BLOCK_ROWS = 2**18
+_BLOCK_ROWS = 2**16
 
 
 def write_cells(path: Path, dataset: Dataset) -> None:
@@ -34,9 +36,24 @@ def reasoning_columns(dataset: Dataset) -> list[str]:
 
 
 def read_cells(path: Path) -> dict[str, Any]:
+    """A large table's columns of text stay on disk."""
     try:
-        table = pa.ipc.open_file(path.read_bytes()).read_all()
-        table.validate(full=True)
-    except pa.ArrowException as error:
+        with pa.OSFile(str(path)) as file:
+            reader = pa.ipc.open_file(file)
+            schema = reader.schema
+            texts = [each.name for each in schema if each.type == pa.large_string()]
+            others = {each.name: [pa.array([], each.type)] for each in schema}
+
+            def blocks() -> Iterator[list[pa.Array]]:
+                for batch in map(reader.get_batch, range(reader.num_record_batches)):
+                    batch.validate(full=True)
+                    for name in others.keys() - texts:
+                        others[name].append(pa.concat_arrays([batch[name]]))  # frees the batch
+                    yield [batch[name].fill_null("") for name in texts]
+
+            found = dict(zip(texts, joined_columns(blocks()), strict=False))
+    except (pa.ArrowException, OSError) as error:
         raise damaged(path) from error
-    return {name: table[name].combine_chunks() for name in table.column_names}
+    return {
+        name: found[name] if name in found else pa.concat_arrays(others[name]) for name in others
+    }

@@ -12,13 +12,16 @@ import lnltk
 from lnltk import limits, progress
 from lnltk.artifacts import Dataset, container, spool
 from lnltk.artifacts.precision import in_half_precision
+from lnltk.auditing import cells
 from lnltk.auditing.decisions import export
 from lnltk.errors import InputError
 from lnltk.features import columns
 from lnltk.posterior import parts
 from lnltk.similarity import graph
+from lnltk.sources import SourceOptions
 from lnltk.sources.arrays import from_arrays
 from lnltk.sources.tables import grid, text_file
+from lnltk.stages.ingest import read_dataset
 from tests.posterior.estimates import CPU
 
 
@@ -31,6 +34,7 @@ def lower(monkeypatch, tmp_path):
         monkeypatch.setattr(spool, "_SPAN_BYTES", 20_000)
         monkeypatch.setattr(container, "_BLOCK_BYTES", 20_000)
         monkeypatch.setattr(text_file, "_BLOCK_BYTES", 3000)
+        monkeypatch.setattr(cells, "_BLOCK_ROWS", 64)
         monkeypatch.setattr(grid, "_BLOCK_ROWS", 64)
         monkeypatch.setattr(columns, "_BLOCK_VALUES", 500)
         monkeypatch.setattr(export, "MOST_KEPT_LINES", 10)
@@ -66,6 +70,14 @@ def test_a_table_on_disk_is_read_as_one_in_memory(lower, encoding):
     lower()
     lnltk.ingest("rows.csv", "spooled.h5")
     assert Path("held.h5").read_bytes() == Path("spooled.h5").read_bytes()
+
+
+def test_the_review_page_gets_a_large_table_s_cells_as_they_were(lower):
+    lower()
+    table = pd.DataFrame({"size": np.arange(300) / 7, "town": ["Bonn", "", "Besançon"] * 100})
+    dataset = read_dataset(table.assign(label=["a", "b"] * 150), SourceOptions())
+    cells.write_cells(Path("cells.arrow"), dataset)
+    assert cells.read_cells(Path("cells.arrow")) == dataset.excerpt
 
 
 def test_a_large_embedding_is_halved_and_keeps_its_decisions_and_its_digits(lower):
