@@ -40,10 +40,12 @@ def estimate_in_parts(
     advance: Callable[[float], None] = lambda share: None,
 ) -> Posterior:
     """As `estimate`, which gets all the rows at once if they are few enough."""
-    count, first = part_count(inputs, annotation), len(inputs.rows) - len(annotation)
+    most, least = _part_sizes(inputs, annotation.class_count)
+    count = max(min(math.ceil(len(annotation) / most), len(annotation) // least), 1)
+    first, room = len(inputs.rows) - len(annotation), max(most - len(annotation) // count, least)
     if len(inputs.rows) * max(annotation.class_count, _FEW_CLASSES) <= SMALL_ROWS * _FEW_CLASSES:
         device = torch.device("cpu")  # the steps are so small that a GPU would only be waited for
-    if count == 1:
+    if count == 1 and first <= room:
         extras = {"estimator": estimator, "settled": settled, "advance": advance}
         return estimate(inputs, annotation, seed, device, **extras)
     rng, judged = np.random.default_rng(seed), inputs.rows[first:]
@@ -52,8 +54,7 @@ def estimate_in_parts(
     for rows, borrowed in _parts(inputs, annotation, count, rng):
         known = annotation.take(borrowed).matrix()
         known /= 1 if annotation.is_tags else known.sum(1, keepdims=True)
-        # The settled rows are shared out too, unless they are few.
-        earlier = np.sort(rng.permutation(first)[: len(rows)])
+        earlier = rows[:0] if settled is None else _some_settled(settled, room, rng)
         known = known if settled is None else np.concatenate([settled[earlier], known])
         seen = np.concatenate([inputs.rows[earlier], judged[borrowed], judged[rows]])
         own = annotation.take(rows)
@@ -72,15 +73,21 @@ def estimate_in_parts(
     return whole.posterior(*common_views(replace(inputs, rows=judged), whole.has_views, seed))
 
 
-def part_count(inputs: RowInputs, annotation: Annotation) -> int:
-    rows, classes = len(annotation), annotation.class_count
+def _part_sizes(inputs: RowInputs, classes: int) -> tuple[int, int]:
+    """How many rows fit in a part's memory, and how many it must have even so."""
     row_bytes = 200 + 80 * classes
     if inputs.features is not None:
         row_bytes += 2800 + 4 * sum(each.shape[1] for each in (inputs.features, *inputs.views))
         # Tables have further predictors.
         row_bytes += 3000 * bool(inputs.columns or inputs.features.shape[1] <= NARROW_COLUMNS)
-    most = rows // max(LEAST_ROWS, LEAST_ROWS_PER_CLASS * classes)
-    return max(min(math.ceil(rows * row_bytes / PART_BYTES), most), 1)
+    return max(PART_BYTES // row_bytes, 1), max(LEAST_ROWS, LEAST_ROWS_PER_CLASS * classes)
+
+
+def _some_settled(settled: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """About `count` of the rows, and further ones of the classes that would have too few."""
+    classes = settled.argmax(1)
+    chances = np.maximum(count / len(settled), LEAST_ROWS_PER_CLASS / np.bincount(classes)[classes])
+    return np.flatnonzero(rng.random(len(settled)) < chances)
 
 
 def _parts(
@@ -103,7 +110,7 @@ def _parts(
     is_rare = (sizes < count * LEAST_ROWS_PER_CLASS)[annotation.classes]
     rare_rows, rare_classes = annotation.rows[is_rare], annotation.classes[is_rare]
     # The chance with which a row of another part tops its class up to the least number.
-    chances = (LEAST_ROWS_PER_CLASS / sizes[rare_classes] - 1 / count) * count / (count - 1)
+    chances = (LEAST_ROWS_PER_CLASS / sizes[rare_classes] - 1 / count) * count / max(count - 1, 1)
     for part in range(count):
         is_borrowed = (parts[rare_rows] != part) & (rng.random(len(chances)) < chances)
         yield np.flatnonzero(parts == part), np.unique(rare_rows[is_borrowed])

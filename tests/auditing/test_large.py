@@ -141,6 +141,26 @@ def test_a_class_that_is_too_rare_for_one_part_is_learnt_from_all_of_them(in_par
     assert (found.predicted[truth == 2] == 2).sum() >= 6
 
 
+def test_held_out_rows_are_judged_with_a_sample_of_very_many_training_rows(in_parts, monkeypatch):
+    x, y, truth = embedding([700, 700])
+    dataset = from_arrays({"x_train": x, "y_train": y}, "test data")
+    sizes, estimate = [], parts.estimate
+    monkeypatch.setattr(
+        parts,
+        "estimate",
+        lambda rows, *a, **k: sizes.append(len(rows.rows)) or estimate(rows, *a, **k),
+    )
+    judged, settled = (
+        dataset.annotation.take(np.arange(1200, 1400)),
+        np.eye(2, dtype="f4")[truth[:1200]],
+    )
+    found = parts.estimate_in_parts(
+        dataset.inputs(dataset.train_rows), judged, 0, CPU, settled=settled
+    )
+    assert sizes == [pytest.approx(800, abs=60)]
+    assert (found.flagged.numpy() != (y != truth)[1200:]).sum() <= 2
+
+
 def test_parts_of_votes_rate_every_annotator(in_parts):
     rng = np.random.default_rng(0)
     truth = rng.integers(3, size=1200)
