@@ -35,7 +35,7 @@ def unlike_columns(
 
 
 def unlike_features(features: np.ndarray, input_format: Tree) -> Iterator[str]:
-    sample = features[:: len(features) // 2000 + 1]
+    sample = features[:: len(features) // 2000 + 1].astype(np.float32)
     scores = (sample - input_format["mean"]) / input_format["deviation"]
     is_odd = np.median(np.abs(scores), axis=0) > _FAR
     if (

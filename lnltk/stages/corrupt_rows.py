@@ -78,7 +78,7 @@ def part_scores(dataset: Dataset, rows: np.ndarray, labels: np.ndarray, seed: in
 
 def _flat(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     if dataset.images is None:
-        return np.asarray(dataset.features)[rows]
+        return np.asarray(dataset.features)[rows].astype(np.float32)
     if not isinstance(dataset.images, Blobs):
         return dataset.images[rows].reshape(len(rows), -1) / 255
     return np.stack([load_image(dataset.images, row, _FILE_SHAPE).ravel() for row in rows]) / 255

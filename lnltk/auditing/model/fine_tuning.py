@@ -83,7 +83,7 @@ class FineTuning:
         if (view := frozen.views.get(SECOND_TEXT_ENCODER)) is None:
             return frozen
         assert frozen.features is not None
-        features = frozen.features.copy()
+        features = frozen.features.astype(np.float32)
         start = sum(each.stop - each.start for each in Column.of_table(frozen.preprocessing))
         features[:, start : start + view.shape[1]] = view  # the two are equally wide
         plan = frozen.preprocessing["embedding"] | second_text_plan()

@@ -50,7 +50,7 @@ def _distances(joined: Joined, sample: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """Squared, to the sampled rows: from each of those, without its group; and from the batch's."""
     dataset, features = joined.dataset, joined.dataset.features
     assert features is not None
-    points = features[sample]
+    points = features[sample].astype(np.float32)
     deviation, is_binary = points.std(0), np.isin(points, (0, 1)).all(0)
     # Unit variance would let a rare category outweigh every other column.
     scale = np.where(is_binary | (deviation == 0), 1, 1 / deviation.clip(1e-30))
