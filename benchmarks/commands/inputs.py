@@ -19,6 +19,7 @@ methods = ["ce", "gce"]
 settings = {{ epochs = 2 }}
 sources.own.path = "clean.h5"
 noise.sym40 = {{ noise = "symmetric", rate = 0.4 }}
+table.metrics = ["label_accuracy"]
 """
 
 
