@@ -3,6 +3,8 @@ import pytest
 
 from lnltk.artifacts import Annotation
 from lnltk.artifacts.inputs import RowInputs
+from lnltk.posterior.noise.correlated_annotators import vote_weights
+from lnltk.posterior.noise.vote_table import Votes
 from lnltk.posterior.pipeline import estimate
 from tests.data import blobs
 from tests.posterior.estimates import CPU, posterior
@@ -47,6 +49,19 @@ def test_annotators_who_err_together_do_not_outvote_the_rest(copied):
     crowded = np.c_[votes, copies]
     assert majority(crowded) < 0.75
     assert accuracy(crowded) > accuracy(votes) - 0.04
+
+
+@pytest.mark.parametrize("skills", [(0.97, 0.95, 0.95, 0.53), (0.96, 0.96, 0.96, 0.4, 0.4)])
+def test_careful_annotators_beside_careless_ones_are_not_taken_for_copies(skills):
+    found = posterior({"votes_train": cast(*skills)})
+    np.testing.assert_allclose(found.annotator_quality, skills, atol=0.04)
+    assert (found.suggested.numpy() == TRUTH).mean() > 0.985
+
+
+def test_a_repeated_column_has_one_voice_beside_a_single_other_annotator():
+    votes = Votes.of(Annotation.from_votes(cast(0.7, 0.7)[:, [0, 0, 1]], 3))
+    weights = vote_weights(votes, np.zeros(votes.annotator_count, bool))
+    assert weights.sum() == 2 * len(TRUTH)
 
 
 def test_an_annotator_who_votes_twice_has_one_voice():

@@ -13,6 +13,10 @@ from lnltk.posterior.noise.vote_table import Votes
 # Two people are correlated if they disagree less than this share of what independent ones would.
 # Easy rows make everyone agree more than independence implies, so the bar has to be low.
 MAX_DISAGREEMENT_RATIO = 0.35
+# The annotators' agreement must also be likelier by so many nats if some of them are correlated.
+LEAST_EVIDENCE = 4.5
+# Two people need no such evidence if they disagree less than this share of what chance would give.
+DUPLICATE_RATIO = 0.01
 # Two labelling rules are versions of one if the Jaccard distance of their rows is under this.
 MAX_RULE_DISTANCE = 0.15
 
@@ -69,12 +73,29 @@ def _agree_too_often(
     kappas = 1 - disagreed / compared / chance_disagreement
 
     # The suspect pairs are left out of the fit, where they would pass for experts.
-    weights, count = compared * ~is_suspect, votes.annotator_count
+    count = votes.annotator_count
+    skills, misfit = _fit_skills(first, second, kappas, compared * ~is_suspect, count)
+    if_independent = chance_disagreement * (1 - skills[first] * skills[second])
+    is_correlated = is_suspect & (disagreement < MAX_DISAGREEMENT_RATIO * if_independent)
+    # Beside one other person, or people who guess, experts look just like copies of a poor
+    # annotator, and the prior alone has set those skills. They are experts unless that fits worse.
+    if _fit_skills(first, second, kappas, compared, count)[1] < misfit + LEAST_EVIDENCE:
+        is_correlated &= 1 - kappas < DUPLICATE_RATIO
+    return is_correlated
+
+
+def _fit_skills(
+    first: np.ndarray, second: np.ndarray, kappas: np.ndarray, weights: np.ndarray, count: int
+) -> tuple[np.ndarray, float]:
+    """The (A,) skills whose products best match the pairs' kappas, and the misfit in nats.
+
+    `weights` are the pairs' numbers of rows, which are about the inverse variances of their kappas.
+    """
     skills = np.full(count, _PRIOR_SKILL)
     for _ in range(_SKILL_ITERATIONS):
         partners = weights * skills[second]
         products = np.bincount(first, partners * kappas, count) + _PRIOR_SKILL
         squares = np.bincount(first, partners * skills[second], count) + 1
         skills = (skills + (products / squares).clip(0, 1)) / 2
-    if_independent = chance_disagreement * (1 - skills[first] * skills[second])
-    return is_suspect & (disagreement < MAX_DISAGREEMENT_RATIO * if_independent)
+    # Half of the squared errors, of which each is listed twice.
+    return skills, float(weights @ (kappas - skills[first] * skills[second]) ** 2) / 4
