@@ -18,7 +18,7 @@ from scipy.special import softmax
 from torch import Tensor
 
 from lnltk.posterior.model import FIRST_STEPS, LATER_STEPS, Model
-from lnltk.posterior.noise import class_conditional, pair_flips, symmetric
+from lnltk.posterior.noise import class_conditional, pair_flips, proportional, symmetric
 from lnltk.posterior.noise.base import disagreement
 from lnltk.posterior.observations import Observations
 from lnltk.posterior.separation import Separation
@@ -28,6 +28,7 @@ RATE_COST = 8.0
 SEPARATION_BONUS = 10.0
 HELD_RATE_COST = 4.0
 PAIR_COST = 10.0
+PROPORTIONAL_COST = 10.0
 NOISE_FREE_COST, NOISE_FREE_COST_IN_EMBEDDING = 2.0, 8.0
 
 # Entropy penalties. `_entropy_penalty` says when each applies.
@@ -108,6 +109,7 @@ def _noisy_models(
     start = Model(sharpened, all_errors).fit(sample, FIRST_STEPS // 2)
 
     noises = [symmetric.slight(confusion), symmetric.build(confusion), *pair_flips.build(confusion)]
+    noises += proportional.build(confusion)
     models = [start, *(Model(start.stacker, noise).fit(sample) for noise in noises)]
     if traits.stability:
         full = Model(start.stacker, class_conditional.build(confusion))
@@ -134,6 +136,8 @@ def _log_prior(model: Model, separation: Separation, traits: FeatureTraits) -> f
     if isinstance(noise, pair_flips.PairFlips):
         # Overlap can be one-sided too, as when a tight class lies within a wide one.
         nats -= PAIR_COST * noise.pairs * (1 - separated)
+    if isinstance(noise, proportional.Proportional):
+        nats -= PROPORTIONAL_COST * (1 - separated)
     if isinstance(noise, class_conditional.ClassConditional):
         plausible = traits.stability * max(separation.distinct, separation.evident)
         nats += math.log(plausible) if plausible else -math.inf

@@ -39,6 +39,13 @@ def test_flips_and_their_rate_are_found(noise):
     assert found.noise_rate == pytest.approx(noise, abs=max(0.02, noise / 10))
 
 
+def test_a_tiny_class_does_not_hide_the_errors_between_the_others():
+    arrays = blobs((700, 700, 8))
+    truth = arrays["true_train"]
+    arrays["y_train"] = truth ^ ((np.random.default_rng(1).random(len(truth)) < 0.09) & (truth < 2))
+    assert f1(posterior(arrays), arrays) > 0.95
+
+
 @pytest.mark.parametrize(
     ("columns", "offset", "are_categories"),
     [(8, -1, False), (8, -3, False), (3, 0, True), (80, 0, False)],
