@@ -125,7 +125,7 @@ def test_the_lower_bounds_have_what_the_code_uses():
 def test_a_full_temporary_folder(lnltk, monkeypatch, command):
     photos("photos")
     spool = MagicMock()
-    spool.__enter__().write.side_effect = OSError(errno.ENOSPC, "No space left on device")
+    spool.__enter__().writelines.side_effect = OSError(errno.ENOSPC, "No space left on device")
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda: spool)
     assert "TMPDIR" in lnltk(command, status=1).err
 

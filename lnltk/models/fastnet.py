@@ -42,7 +42,8 @@ class FastNet(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         maps = self.layers(self.whitening(images))
-        return maps.amax(dim=(2, 3)) * (_EMBEDDING_GAIN / maps.shape[1] ** 0.5)
+        # Not `amax`: compiled for CUDA in bfloat16, its gradient is not finite.
+        return maps.flatten(2).max(dim=2).values * (_EMBEDDING_GAIN / maps.shape[1] ** 0.5)
 
 
 class _Normalise(nn.BatchNorm2d):

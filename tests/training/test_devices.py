@@ -139,8 +139,9 @@ def test_a_step_never_waits_for_the_gpu(method, arch):
 
 
 @needs_gpu
-def test_networks_are_compiled_by_default_and_still_learn():
-    session = session_on("cuda", stripes(rows=96, noise=0), "ce", epochs=4, lr=0.01)
+@pytest.mark.parametrize("settings", [{"lr": 0.01}, {"arch": "fastnet"}], ids=["cnn", "fastnet"])
+def test_networks_are_compiled_by_default_and_still_learn(settings):
+    session = session_on("cuda", stripes(rows=96, noise=0), "ce", epochs=4, **settings)
     graphs = counters["stats"]["unique_graphs"]
     session.train()
     assert counters["stats"]["unique_graphs"] > graphs
