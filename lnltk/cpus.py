@@ -11,6 +11,13 @@ def usable_cpus() -> int:
     return min(_visible_cpus(), _allocated_cpus() or _visible_cpus())
 
 
+def allowed_threads() -> int:
+    """As many as torch takes."""
+    with suppress(KeyError, ValueError):
+        return max(min(int(os.environ["OMP_NUM_THREADS"]), usable_cpus()), 1)
+    return usable_cpus()
+
+
 def limit_threads() -> None:
     """Keep the libraries that have yet to load within Slurm's allocation, unless told otherwise."""
     if usable_cpus() < _visible_cpus():

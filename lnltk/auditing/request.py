@@ -1,6 +1,7 @@
 """The steps of an audit that come before any decision: reading, embedding and judging."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,8 @@ from lnltk.errors import InputError
 from lnltk.features.encoders import SECOND_TEXT_ENCODER
 from lnltk.features.views import wants_second_encoder, with_views
 from lnltk.files import derived_from
+from lnltk.posterior.config import SMALL_ROWS
+from lnltk.posterior.worker import worker
 from lnltk.progress import log
 from lnltk.sources import SourceOptions
 from lnltk.sources.column_roles import Role
@@ -108,9 +111,12 @@ class Request:
         return with_views(raw, embedded, second if has_second else None)
 
     def judge(self, raw: Dataset, embedded: Dataset, encoders: Encoders | None) -> UncheckedAudit:
+        # Larger data has no trees, or takes too long for the imports to matter.
+        is_small = embedded.features is not None and len(embedded.train_rows) <= SMALL_ROWS
+        with worker.importing("sklearn.ensemble") if is_small else nullcontext():
+            source, masks = self.source, self._masks(raw, embedded)
         from lnltk.similarity.duplicates.finding import find_duplicates  # imports torch
 
-        source, masks = self.source, self._masks(raw, embedded)
         values = class_values(source, raw, self.options)
         codes = {name: str(value) for name, value in values.items() if str(value) != name}
         rows = AuditedRows(

@@ -5,7 +5,6 @@ import logging
 import os
 import sys
 from contextlib import nullcontext, redirect_stdout
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,7 +12,7 @@ import typer
 from lnltk import __version__
 from lnltk.cli import artifacts, ask, audit, catalogue, chain, experiments, sources
 from lnltk.cli.failures import explain, warn_of_a_tight_memory_limit
-from lnltk.cli.process import without_housekeeping
+from lnltk.cli.process import tuned_for
 from lnltk.cpus import limit_threads
 from lnltk.interpreter import with_stack_room
 from lnltk.progress import log
@@ -58,7 +57,7 @@ def _with_plain_switches(group: Any) -> Any:
 
 def main(arguments: list[str] | None = None) -> None:
     """Without `arguments`, the command is the process's own, which ends with it."""
-    with without_housekeeping(sys.argv[1:2]) if arguments is None else nullcontext():
+    with tuned_for("".join(sys.argv[1:2])) if arguments is None else nullcontext():
         _run(arguments)
 
 
@@ -66,9 +65,6 @@ def main(arguments: list[str] | None = None) -> None:
 def _run(arguments: list[str] | None) -> None:
     limit_threads()
     stop_with_launcher()
-    if Path("/sys/kernel/mm/transparent_hugepage").exists():
-        # Each step maps its large tensors afresh, and small pages make that a fifth of its time.
-        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Windows gives a pipe its local code page, which lacks a table's marks and many names.
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)

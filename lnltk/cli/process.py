@@ -1,4 +1,4 @@
-"""Python's housekeeping, which takes a sixth of a small audit's time once torch is loaded."""
+"""Settings of the whole process, which only the command line may choose. Each saves time."""
 
 import atexit
 import gc
@@ -6,22 +6,32 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
-# These run nobody else's code, which might leave garbage or a file that it has not closed.
-_OWN_CODE = ("audit", "apply")
+from lnltk.cpus import allowed_threads
+from lnltk.posterior.worker import worker
+
+# Start-up is much of their time, and they run no plug-in that might leave garbage or an open file.
+_SHORT_COMMANDS = ("audit", "apply")
 
 
 @contextmanager
-def without_housekeeping(command: list[str]) -> Iterator[None]:
+def tuned_for(command: str) -> Iterator[None]:
     """Importing makes very many lasting objects, so they are neither swept nor torn down."""
-    is_own = any(each in _OWN_CODE for each in command)
-    gc.set_threshold(1_000_000 if is_own or command == ["predict"] else 100_000, 50)
+    is_short = command in _SHORT_COMMANDS
+    gc.set_threshold(1_000_000 if is_short or command == "predict" else 100_000, 50)
+    worker.is_allowed = allowed_threads() > 1
+    # After each product NumPy's threads would spin for a tenth of a second, on torch's cores.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    if not is_short and Path("/sys/kernel/mm/transparent_hugepage").exists():
+        # Each training step maps its tensors afresh, and small pages make that a fifth of its time.
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     statuses: list[int] = []
     atexit.register(_leave, statuses)  # before the libraries' handlers, and so run after them
     try:
         yield
     except SystemExit as stop:
-        if is_own and isinstance(stop.code, int):
+        if is_short and isinstance(stop.code, int):
             statuses.append(stop.code)
         raise
 

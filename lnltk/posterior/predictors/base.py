@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from lnltk.artifacts.annotation import UNKNOWN
 from lnltk.posterior.groups import Groups
+from lnltk.posterior.sklearn_fits import Splits
 from lnltk.posterior.space import Space, first_rows
 from lnltk.similarity.geometry import draw, principal_components
 
@@ -74,13 +76,18 @@ class TrainingData:
         is_small = self.space.is_small or self.space.is_narrow
         return is_small and self.class_count <= MOST_CHEAP_CLASSES
 
-    def splits(self, count: int, most_rows: int) -> Iterator[tuple[Tensor, Tensor]]:
-        """For each of `count` new folds: labelled rows to train on, and its own. On the CPU."""
+    def splits(self, count: int, most_rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each of `count` new folds: labelled rows to train on, and its own."""
         groups, labels = self._on_cpu
         for held_out in groups.deal(count, labels, self.generator):
             rows = (labels.index_fill(0, held_out, UNKNOWN) != UNKNOWN).nonzero()[:, 0]
             if len(rows):
-                yield rows[draw(len(rows), most_rows, self.generator, rows.device)], held_out
+                drawn = rows[draw(len(rows), most_rows, self.generator, rows.device)]
+                yield drawn.numpy(), held_out.numpy()
+
+    def for_cross_validation(self, count: int, most_rows: int) -> tuple[np.ndarray, int, Splits]:
+        """What `sklearn_fits.out_of_fold` takes after the table."""
+        return self._on_cpu[1].numpy(), self.class_count, list(self.splits(count, most_rows))
 
     @cached_property
     def _on_cpu(self) -> tuple[Groups, Tensor]:
