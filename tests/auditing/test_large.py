@@ -1,10 +1,13 @@
 """What is done for millions of rows, with the thresholds lowered to a few hundred."""
 
+import json
 import logging
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 
@@ -20,7 +23,7 @@ from lnltk.posterior import parts
 from lnltk.similarity import graph
 from lnltk.sources import SourceOptions
 from lnltk.sources.arrays import from_arrays
-from lnltk.sources.tables import grid, text_file
+from lnltk.sources.tables import grid, parquet, text_file
 from lnltk.stages.ingest import read_dataset
 from tests.posterior.estimates import CPU
 
@@ -70,6 +73,24 @@ def test_a_table_on_disk_is_read_as_one_in_memory(lower, encoding):
     lower()
     lnltk.ingest("rows.csv", "spooled.h5")
     assert Path("held.h5").read_bytes() == Path("spooled.h5").read_bytes()
+
+
+def test_a_parquet_file_on_disk_is_read_as_one_in_memory(lower, monkeypatch, mixed):
+    table = pa.Table.from_pandas(mixed.astype({"city": "category"}).assign(label=[0, 1] * 60))
+    table = table.append_column("vector", [[[row / 7, 1.0 + row % 5] for row in range(120)]])
+    table = table.append_column("gaps", [[None if row % 3 else row * row for row in range(120)]])
+    about = {"info": {"features": {"label": {"_type": "ClassLabel", "names": ["sad", "glad"]}}}}
+    table = table.replace_schema_metadata({"huggingface": json.dumps(about)})
+    pq.write_table(table, "rows.parquet", row_group_size=50)
+    lnltk.ingest("rows.parquet", "held.h5")
+    lower()
+    monkeypatch.setattr(parquet, "_BATCH_BYTES", 2000)
+    lnltk.ingest("rows.parquet", "spooled.h5")
+    assert Path("held.h5").read_bytes() == Path("spooled.h5").read_bytes()
+    before = pa.total_allocated_bytes()
+    read = parquet.read(Path("rows.parquet"), SourceOptions())
+    assert pa.total_allocated_bytes() <= before
+    assert read.class_names == {"label": ["sad", "glad"]}
 
 
 def test_the_review_page_gets_a_large_table_s_cells_as_they_were(lower):

@@ -21,6 +21,7 @@ from lnltk.sources.kinds import ARROW, shards
 from lnltk.sources.options import SourceOptions
 from lnltk.sources.spelling import tidy
 from lnltk.sources.splits import SPLIT_COLUMNS, split_in
+from lnltk.sources.tables import spooled
 from lnltk.sources.tables.table import Table
 from lnltk.sources.tables.typed import from_arrow
 
@@ -29,6 +30,7 @@ Parts = dict[str, pa.Table]  # by file or by split; their rows are numbered thro
 
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # the folder of the rows that have no value
 _PARTITION = re.compile("([^=]+)=(.*)")
+_BATCH_BYTES = 2**24
 
 
 def read(path: Path, options: SourceOptions) -> Table:
@@ -47,16 +49,19 @@ def load(path: Path) -> pa.Table:
     if path.suffix == ARROW:
         return _load_arrow(path)
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path, pre_buffer=False) as file:
             about = file.metadata
             limits.ROWS.check(about.num_rows, path)
             limits.COLUMNS.check(about.num_columns, path)
             groups = map(about.row_group, range(about.num_row_groups))
             unpacked = sum(group.total_byte_size for group in groups)
-            limits.UNPACKED_BYTES.check(max(unpacked, 4 * about.num_rows * about.num_columns), path)
-            stored = file.read()
-            stored.validate(full=True)
-            return stored
+            unpacked = max(unpacked, 4 * about.num_rows * about.num_columns)
+            limits.UNPACKED_BYTES.check(unpacked, path)
+            if not (about.num_rows and spooled.is_large(unpacked)):
+                return _validated(file.read())
+            batches = file.iter_batches(max(_BATCH_BYTES * about.num_rows // unpacked, 1))
+            parts = (_validated(pa.Table.from_batches([each])) for each in batches)
+            return pa.concat_tables(spooled.moved_to_disk(parts))
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{path} is cut short or is not a Parquet file. Save it again.") from error
 
@@ -146,11 +151,15 @@ def _with_partition(stored: pa.Table, file: str) -> pa.Table:
 def _load_arrow(path: Path) -> pa.Table:
     try:
         with pa.ipc.open_stream(path) as stream:
-            stored = stream.read_all()
-        stored.validate(full=True)
+            stored = _validated(stream.read_all())
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is cut short or is not an Arrow file. Save it again.") from error
     limits.ROWS.check(len(stored), path)
+    return stored
+
+
+def _validated(stored: pa.Table) -> pa.Table:
+    stored.validate(full=True)
     return stored
 
 

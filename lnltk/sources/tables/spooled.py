@@ -1,4 +1,4 @@
-"""Columns of text that are put together from blocks of rows, on disk if they are large."""
+"""A table's columns, put together from blocks of rows, and kept on disk if they are large."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
@@ -12,12 +12,33 @@ from lnltk.artifacts.container import release
 _ALIGNMENT = 8
 
 
+def is_large(byte_count: float) -> bool:
+    """Reading a table makes a copy of its cells."""
+    return spool.is_large(2 * byte_count)
+
+
+def moved_to_disk(tables: Iterable[pa.Table]) -> list[pa.Table]:
+    """The same tables, read from one temporary file. Only one at a time is held in memory."""
+    stops = [0]
+
+    def encoded() -> Iterator[pa.Buffer]:
+        for table in tables:
+            with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as stream:
+                stream.write(table)
+            stops.append(stops[-1] + sink.tell())
+            yield sink.getvalue()
+            release()
+
+    whole = pa.py_buffer(spool.spooled(encoded()))
+    return [pa.ipc.open_stream(whole[start:stop]).read_all() for start, stop in pairwise(stops)]
+
+
 def joined_columns(blocks: Iterable[Sequence[pa.Array]]) -> list[pa.Array]:
     """Each block has a `large_string` array without nulls for every column."""
     rest, held, size = iter(blocks), [], 0
     for block in rest:
         held.append(block)
-        if spool.is_large(2 * (size := size + sum(each.nbytes for each in block))):
+        if is_large(size := size + sum(each.nbytes for each in block)):
             # Popped, so that they are freed once they are written.
             return _on_disk(chain((held.pop(0) for _ in range(len(held))), rest))
     return [pa.concat_arrays(parts) for parts in zip(*held, strict=True)]

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from lnltk import limits
 from lnltk.sources.findings import Findings
 from lnltk.sources.fingerprints import fingerprint
+from lnltk.sources.tables import spooled
 from lnltk.sources.tables.table import BETWEEN_ITEMS, TEXT, Table, column_names
 
 FRAME_NAME = "the data frame"
@@ -58,8 +59,11 @@ def from_arrow(
     findings = Findings(name)
     names = column_names(header, findings)
     table = Table({}, places, unit, findings, {each: i for i, each in enumerate(names)})
-    for title, array in zip(names, arrays, strict=True):
-        table.columns.update(_flatten(title, array, table))
+    columns = (each for pair in zip(names, arrays, strict=True) for each in _flatten(*pair, table))
+    if len(places) and spooled.is_large(sum(each.nbytes for each in arrays)):
+        stored = spooled.moved_to_disk(pa.table({title: cells}) for title, cells in columns)
+        columns = ((each.column_names[0], each[0].chunk(0)) for each in stored)
+    table.columns.update(columns)
     limits.COLUMNS.check(len(table.columns), name)
     return table
 
