@@ -10,7 +10,7 @@ from lnltk.artifacts import Dataset, Provenance, Tree, spool
 from lnltk.artifacts.inputs import Column
 from lnltk.artifacts.precision import in_half_precision
 from lnltk.errors import InputError
-from lnltk.features.plan import can_embed_text
+from lnltk.features.plan import can_embed_text, features_beside
 from lnltk.progress import log
 from lnltk.sources.findings import counted
 from lnltk.sources.fingerprints import input_fingerprints, row_fingerprints
@@ -120,7 +120,8 @@ def _embedded(
         # A table's other columns are scaled anew for each audit, so only the encoders' part stays.
         start = sum(each.stop - each.start for each in Column.of_table(earlier.preprocessing))
         reused = spool.taken(earlier.features[:, start:], known.clip(0))
-        features = spool.side_by_side([_other_features(dataset, plan), reused])
+        others = features_beside(dataset.features, plan, dataset.preprocessing)
+        features = spool.side_by_side([*others, reused])
         if len(new):
             added = replay_embedding(dataset.take(new), preprocessing, device, out).features
             assert added is not None
@@ -137,16 +138,6 @@ def _embedded(
         preprocessing=preprocessing,
         provenance=Provenance("embed", settings, None, {"dataset": dataset.content_hash}),
     )
-
-
-def _other_features(dataset: Dataset, plan: Tree) -> np.ndarray:
-    """(N, D) those of a table that no encoder replaces."""
-    if dataset.features is None:
-        return np.empty((len(dataset.ids), 0), np.float32)
-    columns = dataset.preprocessing["columns"]
-    is_kept = [each["role"] != "text" or not plan["text_encoder"] for each in columns]
-    places = np.repeat(is_kept, [each["width"] for each in columns])
-    return spool.converted(dataset.features, lambda block: block[:, places])
 
 
 def earlier_rows(dataset: Dataset, earlier: Dataset, plan: Tree) -> np.ndarray:

@@ -32,12 +32,10 @@ def judge(
         raise InputError(
             "estimator= takes single labels. For tags, give its predictions as probs=."
         )
-    # Parts of the estimate need float64, which Apple's GPUs lack.
-    place = torch.device("cpu") if device.type == "mps" else device
     with progress_bar("Judging the labels", 1) as advance:
         extras = {"estimator": estimator, "settled": settled, "advance": advance}
         return _as_detection(
-            estimate_in_parts(inputs, annotation, derive_seed(seed, "posterior"), place, **extras)
+            estimate_in_parts(inputs, annotation, derive_seed(seed, "posterior"), device, **extras)
         )
 
 

@@ -43,8 +43,7 @@ def estimate_in_parts(
     most, least = _part_sizes(inputs, annotation.class_count)
     count = max(min(math.ceil(len(annotation) / most), len(annotation) // least), 1)
     first, room = len(inputs.rows) - len(annotation), max(most - len(annotation) // count, least)
-    if len(inputs.rows) * max(annotation.class_count, _FEW_CLASSES) <= SMALL_ROWS * _FEW_CLASSES:
-        device = torch.device("cpu")  # the steps are so small that a GPU would only be waited for
+    device = _suitable(device, len(inputs.rows), annotation.class_count)
     if count == 1 and first <= room:
         extras = {"estimator": estimator, "settled": settled, "advance": advance}
         return estimate(inputs, annotation, seed, device, **extras)
@@ -71,6 +70,12 @@ def estimate_in_parts(
         del part
         give_back_memory()
     return whole.posterior(*common_views(replace(inputs, rows=judged), whole.has_views, seed))
+
+
+def _suitable(device: torch.device, rows: int, classes: int) -> torch.device:
+    """On little data a GPU would only be waited for, and Apple's lack the float64 that it needs."""
+    is_small = rows * max(classes, _FEW_CLASSES) <= SMALL_ROWS * _FEW_CLASSES
+    return torch.device("cpu") if is_small or device.type == "mps" else device
 
 
 def _part_sizes(inputs: RowInputs, classes: int) -> tuple[int, int]:

@@ -5,7 +5,7 @@ The model's usual head is then trained on those features, as it is on frozen one
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -97,10 +97,10 @@ class FineTuning:
     def _best_pass(self, start: _Stage) -> _Stage:
         """Each pass goes on from the last one that did no harm."""
         rows, best, rate = self._rows, start, 1.0
-        part = min(
-            parts_of(self.fit.unchecked.rows.dataset, start.embedded),
-            key=lambda each: rows.frozen_errors(start.embedded, self.probs, each.columns).sum(),
-        )
+        part, *others = parts_of(self.fit.unchecked.rows.dataset, start.embedded)
+        if others:
+            errors_of = partial(rows.frozen_errors, start.embedded, self.probs)
+            part = min(part, *others, key=lambda each: errors_of(each.columns).sum())
         log.info(f"Fine-tuning {part.arch} on {self._device.type}.")
         for number in range(_MOST_PASSES):
             is_blind = number == 0 and rows.is_hidden.any()
