@@ -184,3 +184,15 @@ def test_forward_correction_and_its_anchors():
     probs = tensor([[0.99, 0.01], [0.8, 0.2], [0.5, 0.5], [0.3, 0.7], [0.1, 0.9]])
     assert values(forward.at_anchors(probs, 0.97)) == close([[0.8, 0.2], [0.3, 0.7]])
     assert values(forward.at_anchors(probs, 1)) == close([[0.99, 0.01], [0.1, 0.9]])
+
+
+def test_a_small_class_has_an_anchor_of_its_own():
+    classes = torch.arange(40).repeat(25)  # each has under the 3% that the quantile passes over
+    noise = torch.rand(1000, 40, generator=torch.Generator().manual_seed(0))
+    probs = (4 * torch.eye(40)[classes] + noise).softmax(dim=1)
+    assert forward.at_anchors(probs, 0.97).argmax(dim=1).tolist() == list(range(40))
+
+
+def test_forward_correction_needs_a_warm_up(refused):
+    line = "train digits -o model.h5 --method forward --set warmup_epochs=0"
+    assert "warmup_epochs" in refused(line)
