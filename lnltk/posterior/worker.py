@@ -38,19 +38,24 @@ class Worker:
         try:
             yield
         finally:
-            if process := self._process:
-                self._process = None
-                process.kill()
-                process.communicate()
+            self._stop()
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """If the worker fails, the call is repeated here, where any error is reported as usual."""
         if (process := self._process) and process.stdin and process.stdout:
-            with suppress(OSError, EOFError, pickle.UnpicklingError):
+            try:
                 process.stdin.write(pickle.dumps((function, arguments)))
                 process.stdin.flush()
                 return pickle.load(process.stdout)
+            except Exception:  # stray output, as from a sitecustomize, can raise any kind
+                self._stop()  # or a later call might read this one's answer
         return function(*arguments)
+
+    def _stop(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.kill()
+            process.communicate()
 
 
 def _serve(module: str) -> None:

@@ -36,6 +36,13 @@ def test_work_goes_on_if_no_process_can_start(allowed, monkeypatch, tmp_path):
         assert worker.call(os.getpid) == os.getpid()
 
 
+@pytest.mark.parametrize("stray", [b"Loading settings\n", b"\xff"])
+def test_stray_output_spoils_no_answer(allowed, stray):
+    with worker.importing("json"):
+        worker.call(exec, f"import os; os.write(1, {stray!r})")
+        assert [worker.call(int, each) for each in "123"] == [1, 2, 3]
+
+
 def test_the_worker_ends_when_its_parent_s_pipe_closes():
     command = [sys.executable, "-m", "lnltk.posterior.worker", "json"]
     assert subprocess.run(command, input=b"", timeout=60, check=False).returncode == 0
