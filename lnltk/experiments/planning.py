@@ -24,7 +24,7 @@ from lnltk.experiments.cells import (
 from lnltk.experiments.plan import Cell, Plan, Request, Step, relative, slug
 from lnltk.experiments.schema import Grid, Source, Split, explain, read_grid, unknown
 from lnltk.files import file_hash, require_file
-from lnltk.methods import find_method, import_method, is_built_in, known_methods
+from lnltk.methods import BUILT_IN, find_method, import_method, is_built_in, known_methods
 from lnltk.models import check_architecture, factory_path
 from lnltk.models.own import permit
 from lnltk.recipes import load_recipe
@@ -69,6 +69,7 @@ class Planner:
         every = list(cells_of(grid))
         check_distinct(every)
         choices = {cell.folder: choice_for(grid, cell, request.settings) for cell in every}
+        _check_namesakes({choice.method for choice in choices.values()})
         self._check_setting_names(every, choices)
         if not (cells := narrowed(grid, every, request.only)):
             raise InputError("no cell is left to run. Name more sources, noise or methods.")
@@ -230,6 +231,18 @@ class Planner:
 
     def _located(self, path: str) -> Path:
         return Path(os.path.normpath(self.folder / path))
+
+
+def _check_namesakes(methods: set[str]) -> None:
+    """A plug-in takes over its name once imported, so the built-in's cells might train it too."""
+    built_in = {each.lower() for each in methods} & BUILT_IN.keys()
+    for typed in sorted(each for each in methods if ":" in each):
+        with _at(f"method {typed}"):
+            if (name := import_method(typed)) in built_in and typed != BUILT_IN[name]:
+                raise InputError(
+                    f"it would take the place of the built-in {name}, which this grid also has. "
+                    "Give its class another `name`."
+                )
 
 
 def _stated_flags(level: Grid | Source) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 from lnltk.artifacts import Checkpoint, Dataset, Mask
 from lnltk.errors import InputError
 from lnltk.files import PathLike, check_output
-from lnltk.methods import find_method, import_method
+from lnltk.methods import find_method, import_method, method_of
 from lnltk.progress import log
 from lnltk.public import public
 from lnltk.recipes import load_recipe
@@ -160,11 +160,8 @@ def train(
         session = Session.start(dataset, method, chosen, seed or 0, device)
     else:
         checkpoint = Checkpoint.load(start)
-        if method is not None and find_method(method).name != checkpoint.method:
-            raise InputError(
-                f"{start} was trained with {checkpoint.method}, so {method} cannot go on from it. "
-                f"Start from {command('warmup', method=method)}."
-            )
+        if method is not None:
+            _require_same_method(checkpoint, method)
         session = Session.restore(dataset, checkpoint, device, chosen, seed)
     if labels or mask:
         _guide(session, labels, mask)
@@ -180,6 +177,20 @@ def train_on_posterior(
     session.method.start_from(None, session.take_mask(mask))
     session.train()
     return session.checkpoint("train")
+
+
+def _require_same_method(checkpoint: Checkpoint, name: str) -> None:
+    method, trained = find_method(name), checkpoint.method
+    if method.name != trained:
+        raise InputError(
+            f"{checkpoint.name} was trained with {trained}, so {name} cannot go on from it. "
+            f"Start from {command('warmup', method=name)}."
+        )
+    if method is not method_of(checkpoint):
+        raise InputError(
+            f"{checkpoint.name} was trained with the built-in {trained}, so your own cannot go on "
+            f"from it. Leave out {flag('method')}, or start from your own {command('warmup')}."
+        )
 
 
 def default_method(dataset: Dataset) -> str:

@@ -79,6 +79,18 @@ def test_a_checkpoint_goes_on_with_the_built_in_that_a_plug_in_has_since_replace
     assert "my_methods" not in sys.modules and not Checkpoint.load("rest.h5").is_plug_in
 
 
+def test_a_plug_in_does_not_go_on_from_the_built_in_of_its_name(lnltk, refused):
+    lnltk("train digits -o half.h5 --method gce --epochs 2 --until 1")
+    assert "built-in gce" in refused(f"train digits -o rest.h5 --from half.h5 --method {TYPED}")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_grid_cannot_compare_a_plug_in_with_the_built_in_of_its_name(refused, order):
+    rows = [f'methods.mine.method = "{TYPED}"', "methods.gce = {}"][::order]
+    Path("grid.toml").write_text("\n".join(['sources = ["digits"]', *rows]))
+    assert "another `name`" in refused("grid grid.toml -o out")
+
+
 def test_no_file_can_have_a_module_imported(lnltk, refused):
     lnltk("train digits -o model.h5 --method ce --epochs 2 --until 1")
     replace(Checkpoint.load("model.h5"), method=TYPED).save("crafted.h5")
