@@ -1,11 +1,17 @@
 """A dataset's images, which are pixels or encoded files."""
 
 import io
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from lnltk.artifacts.blobs import Blobs
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Images = TypeVar("Images", np.ndarray, "Tensor")
 
 
 def open_image(images: np.ndarray | Blobs, row: int) -> Image.Image:
@@ -35,3 +41,14 @@ def fitted_pixels(
         )
         image = ImageOps.fit(image, (width, height), method)
     return np.asarray(image).reshape(shape)
+
+
+def uncropped_side(side: int, crop_pct: float) -> int:
+    """To which an image is resized, so that its central `side` pixels are that share of it."""
+    return round(side / min(crop_pct, 1))
+
+
+def central(images: Images, height: int, width: int) -> Images:
+    """The middle of (B, H, W, C) images."""
+    top, left = (images.shape[1] - height) // 2, (images.shape[2] - width) // 2
+    return images[:, top : top + height, left : left + width]

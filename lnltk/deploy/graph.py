@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from lnltk.artifacts.images import central
 from lnltk.deploy.off_topic import LEAST_DISTANCE, Clusters
 from lnltk.training.standalone import Standalone
 from lnltk.training.standalone_text import StandaloneText
@@ -58,9 +59,7 @@ class WholeModel(nn.Module):
         ).sigmoid()
 
     def _cropped(self, images: Tensor) -> Tensor:
-        _, height, width = self.head.row_shape
-        top, left = (images.shape[1] - height) // 2, (images.shape[2] - width) // 2
-        return images[:, top : top + height, left : left + width].float().permute(0, 3, 1, 2)
+        return central(images, *self.head.row_shape[1:]).float().permute(0, 3, 1, 2)
 
 
 class WholeTextModel(nn.Module):

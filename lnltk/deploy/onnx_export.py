@@ -136,16 +136,18 @@ def _add_texts(parts: _Parts, model: Model) -> None:
 def _add_images(parts: _Parts, model: Model) -> None:
     plan = model.checkpoint.preprocessing.get("embedding", {})
     shape = list(model.checkpoint.input_format["loaded_shape"])
+    interpolation = model.checkpoint.input_format.get("interpolation")
     if plan.get("encoder"):
-        from lnltk.features.image_network import PixelNetwork  # imports timm
+        from lnltk.features.image_network import CroppingNetwork  # imports timm
 
         encoder = ImageEncoder.load(plan["encoder"], plan["size"], 0, plan.get("image_weights"))
-        parts.image, shape = PixelNetwork(encoder), [encoder.size, encoder.size, 3]
+        side, interpolation = plan.get("resize_to", encoder.size), plan.get("interpolation")
+        parts.image, shape = CroppingNetwork(encoder), [side, side, 3]
     if len(shape) > 1:
         roles = model.raw_inputs.columns
         column = next((name for name, role in roles.items() if role == "image"), None)
         parts.about |= {"image_shape": shape, "image_column": column}
-        parts.about["interpolation"] = model.checkpoint.input_format.get("interpolation")
+        parts.about["interpolation"] = interpolation
         parts.readers.append(ImageReader)
         pixels = np.random.default_rng(0).integers(256, size=(5, *shape), dtype=np.uint8)
         parts.example["images"] = torch.from_numpy(pixels)

@@ -69,7 +69,7 @@ def embed_dataset(
     named = list(plan)
     if text_encoder:
         plan |= text_plan(text_encoder)
-    features, plan = _features(dataset, plan, dataset.preprocessing, chunks)
+    features, plan = _features(dataset, plan, dataset.preprocessing, chunks, is_new=True)
     settings = {key: plan[key] for key in named if plan[key] is not None}
     preprocessing = dataset.preprocessing | {"embedding": plan}
     return replace(
@@ -117,17 +117,17 @@ def embed_texts(dataset: Dataset, plan: Tree, chunks: Chunks) -> list[np.ndarray
 
 
 def _features(
-    dataset: Dataset, plan: Tree, preprocessing: Tree, chunks: Chunks
+    dataset: Dataset, plan: Tree, preprocessing: Tree, chunks: Chunks, is_new: bool = False
 ) -> tuple[np.ndarray, Tree]:
-    """The table's own features, then the texts', then the images'; and the plan with its size."""
+    """The table's own features, then the texts', then the images'; and the completed plan."""
     parts = features_beside(dataset.features, plan, preprocessing)
     if plan["text_encoder"]:
         parts += embed_texts(dataset, plan, chunks)
     if plan["encoder"]:
         assert dataset.images is not None
         side = _usual_side(dataset.images)
-        encoder = planned_image_encoder(plan, chunks.device, side)
-        plan = plan | {"size": encoder.size}
+        encoder = planned_image_encoder(plan, chunks.device, side, is_new=is_new)
+        plan = plan | {"size": encoder.size} | encoder.framing
         step = batch_rows(encoder.size, kind_of(chunks.device)) * _BATCHES_PER_CHUNK
         purpose = {"dataset": dataset.content_hash}
         parts.append(embed_column(encoder, plan, dataset.images, chunks, purpose, step))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from lnltk.artifacts import Tree
+from lnltk.artifacts.images import uncropped_side
 from lnltk.errors import InputError
 from lnltk.features.runtime import cache as conversions
 from lnltk.features.runtime.cache import Converted, Original
@@ -21,7 +22,7 @@ from lnltk.features.text_encoder import (
     TorchTextEncoder,
 )
 from lnltk.features.windows import MOST_WINDOWS
-from lnltk.hub_names import expected_prefix
+from lnltk.hub_names import TIMM, expected_prefix
 from lnltk.quiet import quiet_libraries
 from lnltk.wording import flag
 
@@ -48,6 +49,7 @@ class ImageEncoder:
     size: int
     mean: np.ndarray  # (3,) on the scale of 0 to 255
     std: np.ndarray
+    framing: Tree  # `resize_to` and `interpolation`, unless its card asks for a plain resize
 
     @classmethod
     def load(
@@ -64,12 +66,13 @@ class ImageEncoder:
             raise InputError(
                 f"{flag('size')} must be from 1 to {_LARGEST_SIZE} pixels, not {size}."
             )
-        if not timm.is_model(name) and not name.startswith(("hf-hub:", "local-dir:")):
+        known = name.removeprefix(TIMM)
+        if not timm.is_model(known) and not name.startswith(("hf-hub:", "local-dir:")):
             raise InputError(
                 f"Unknown encoder {name!r}. Give {flag('encoder')} a timm model's name."
             )
         try:
-            network: Any = timm.create_model(name, pretrained=True, num_classes=0).eval()
+            network: Any = timm.create_model(known, pretrained=True, num_classes=0).eval()
         except Exception as error:  # the hub's client raises kinds that share no base
             raise _not_loaded(name, error) from error
         config = timm.data.resolve_model_data_config(network)
@@ -94,7 +97,9 @@ class ImageEncoder:
         if weights:
             _replace_weights(network, weights, name)
         mean, std = (255 * np.array(config[key], np.float32) for key in ("mean", "std"))
-        return cls(network, size, mean, std)
+        own = uncropped_side(size, config["crop_pct"]), config["interpolation"]
+        framing = {} if own == (size, "bicubic") else {"resize_to": own[0], "interpolation": own[1]}
+        return cls(network, size, mean, std, framing)
 
     def encode(self, images: "Tensor", bfloat16: bool) -> "Tensor":
         """(B, 3, H, W) standardised images to (B, D) float32."""

@@ -8,7 +8,7 @@ from PIL import Image
 from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
 
-from lnltk.artifacts.images import fitted_pixels
+from lnltk.artifacts.images import central, fitted_pixels
 from lnltk.features.devices import on_a_gpu
 from lnltk.features.encoders import ImageEncoder
 from lnltk.features.runtime.cache import Original
@@ -53,6 +53,13 @@ class PixelNetwork(nn.Module):
     def _standardised(self, images: Tensor) -> Tensor:
         # With the channels first, each has one long run of pixels, which is several times as fast.
         return (images.permute(0, 3, 1, 2).float() - self.mean) / self.std
+
+
+class CroppingNetwork(PixelNetwork):
+    """For images that are larger than the encoder takes."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        return super().forward(central(images, self._encoder.size, self._encoder.size))
 
 
 class _ClassTokenBlock(nn.Module):

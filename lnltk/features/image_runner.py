@@ -10,13 +10,14 @@ import numpy as np
 
 from lnltk.artifacts import Blobs, Tree
 from lnltk.artifacts.container import release
-from lnltk.artifacts.images import load_image
+from lnltk.artifacts.images import central, load_image
 from lnltk.cpus import usable_cpus
 from lnltk.features.devices import kind_of
 from lnltk.features.encoders import DEFAULT_IMAGE_ENCODER, ImageEncoder, usual_size
 from lnltk.features.runtime import cache as conversions
 from lnltk.features.runtime.cache import Converted, Original
 from lnltk.features.runtime.sessions import joined
+from lnltk.hub_names import TIMM
 
 _BATCH_PIXELS = {"onnx": 2**16, "cpu": 2**19, "cuda": 2**23, "mps": 2**22}
 _DECODERS = min(16, usable_cpus())
@@ -30,10 +31,11 @@ class ImageRunner:
     run: Callable[[np.ndarray], np.ndarray]  # (B, size, size, 3) uint8 to (B, D) float32
     batch: int
     workers: int  # how many batches run at once, each on the core that decoded it
+    framing: Tree  # as in a plan
 
     def encode(self, images: np.ndarray | Blobs, rows: Sequence[int]) -> np.ndarray:
         """(len(rows), D) float32."""
-        load = partial(load_image, images, shape=(self.size, self.size, 3))
+        load = partial(self._pixels, images)
         groups = [rows[start : start + self.batch] for start in range(0, len(rows), self.batch)]
         if self.workers > 1 or len(rows) == 1:
             found = joined(
@@ -43,6 +45,11 @@ class ImageRunner:
             found = self._read_ahead(load, groups)
         release(images.data if isinstance(images, Blobs) else images)
         return found
+
+    def _pixels(self, images: np.ndarray | Blobs, row: int) -> np.ndarray:
+        side = self.framing.get("resize_to", self.size)
+        pixels = load_image(images, row, (side, side, 3), self.framing.get("interpolation"))
+        return central(pixels[None], self.size, self.size)[0]
 
     def _read_ahead(
         self, load: Callable[[int], np.ndarray], groups: list[Sequence[int]]
@@ -73,13 +80,15 @@ def batch_rows(size: int, where: str) -> int:
 
 
 def planned_image_encoder(
-    plan: Tree, device: str, image_side: float = 0, exact: bool = False
+    plan: Tree, device: str, image_side: float = 0, exact: bool = False, is_new: bool = False
 ) -> ImageRunner:
     """The encoder of an embedding's plan. If that has no `size`, one is chosen for `image_side`.
 
-    An `exact` encoder works in float32, so that every machine gets the same embeddings.
+    An `exact` encoder works in float32, so that every machine gets the same embeddings. A plan
+    that `is_new` gets the encoder's own crop and interpolation; a stored one keeps what it has.
     """
-    name, size, weights = plan["encoder"], plan["size"], plan.get("image_weights")
+    name, size = plan["encoder"].removeprefix(TIMM), plan["size"]
+    weights = plan.get("image_weights")
 
     @cache
     def in_torch() -> ImageEncoder:
@@ -91,17 +100,20 @@ def planned_image_encoder(
         return convertible(in_torch())
 
     def folder(size: int) -> Path | None:
-        return conversions.folder_for(f"timm/{name}", "model.safetensors", {"size": size})
+        return conversions.folder_for(TIMM + name, "model.safetensors", {"size": size})
 
+    framing: Tree = {key: plan[key] for key in ("resize_to", "interpolation") if key in plan}
+    if is_new and name != DEFAULT_IMAGE_ENCODER:  # which has none, and so need not be loaded
+        framing = in_torch().framing
     if device == "cpu" and not weights:
         known = size or (usual_size(image_side) if name == DEFAULT_IMAGE_ENCODER else None)
         if not (known and (found := folder(known)) and found.exists()):
             known = in_torch().size  # downloads it, and refuses a size that does not suit it
         if converted := Converted.open(folder(known), original, exact):
             runner = converted.runner
-            return ImageRunner(known, runner, batch_rows(known, "onnx"), runner.workers)
+            return ImageRunner(known, runner, batch_rows(known, "onnx"), runner.workers, framing)
     from lnltk.features.image_network import PixelNetwork
 
     size = in_torch().size
     run = PixelNetwork(in_torch()).runner(device, exact)
-    return ImageRunner(size, run, batch_rows(size, kind_of(device)), 1)
+    return ImageRunner(size, run, batch_rows(size, kind_of(device)), 1, framing)

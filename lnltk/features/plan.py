@@ -1,8 +1,9 @@
 """What an embedding's plan asks of rows.
 
-The plan says how new rows get the same features. It has `encoder` and `size` for images;
-`text_encoder`, `text_windows`, `text_prefix` and perhaps `text_width` for text; and, for an encoder
-that was fine-tuned, its `image_weights` or `text_weights`.
+The plan says how new rows get the same features. It has `encoder` and `size` for images, and
+perhaps the `resize_to` and `interpolation` that come before a centre crop; `text_encoder`,
+`text_windows`, `text_prefix` and perhaps `text_width` for text; and, for an encoder that was
+fine-tuned, its `image_weights` or `text_weights`.
 """
 
 from importlib.util import find_spec

@@ -7,7 +7,7 @@ import numpy as np
 
 from lnltk.artifacts import Blobs, Dataset, Tree
 from lnltk.artifacts.container import blocks
-from lnltk.artifacts.images import load_image
+from lnltk.artifacts.images import load_image, uncropped_side
 from lnltk.errors import InputError
 from lnltk.hub_names import is_hub_name, is_text_model
 from lnltk.models import is_timm
@@ -103,7 +103,7 @@ def _image_shapes(
     if is_hub_name(settings.arch) and size and not settings.resize_to:
         from lnltk.models.timm_backbones import timm_config
 
-        loaded = (round(size / min(timm_config(settings.arch).crop_pct, 1)),) * 2
+        loaded = (uncropped_side(size, timm_config(settings.arch).crop_pct),) * 2
     return (*sides, channels), (*loaded, channels)
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from lnltk.artifacts import Blobs, Dataset
 from lnltk.artifacts.container import release
-from lnltk.artifacts.images import load_image
+from lnltk.artifacts.images import central, load_image
 from lnltk.artifacts.spool import gather
 from lnltk.cpus import usable_cpus
 from lnltk.training.devices import send
@@ -62,9 +62,7 @@ class Inputs:
         """Loaded rows as a network takes them; images become (B, C, H, W), channels last."""
         if not self.format.is_images:
             return rows
-        height, width, _ = self.format.shape
-        top, left = (rows.shape[1] - height) // 2, (rows.shape[2] - width) // 2
-        pixels = rows[:, top : top + height, left : left + width].float()
+        pixels = central(rows, *self.format.shape[:2]).float()
         return pixels.sub_(self.mean).div_(self._deviation).permute(0, 3, 1, 2)
 
     def arranged(self, order: Tensor, steps: int) -> Tensor:

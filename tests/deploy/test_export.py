@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import timm
 import torch
 from PIL import Image
@@ -107,12 +108,24 @@ def test_a_network_on_pixels(lnltk, refused):
         assert model.predict(file).equals(model.predict(rows[-2]))
 
 
-def test_a_table_with_every_kind_of_column(lnltk, mixed, monkeypatch):
+@pytest.fixture
+def tiny_encoders(monkeypatch):
     def tiny(name, pretrained, create=timm.create_model, **options):
         torch.manual_seed(0)
         return create(name, embed_dim=12, depth=1, num_heads=2, init_values=1.0, **options)
 
     monkeypatch.setattr(timm, "create_model", tiny)
+
+
+def test_an_encoder_with_a_crop_of_its_own(lnltk, tiny_encoders):
+    paths, name = save_photos(np.random.default_rng(0)), "vit_tiny_patch16_224"
+    package.embed("photos", "e.h5", encoder=name, size=16)
+    package.train("e.h5", "m.h5", method="ce", **QUICK)
+    assert Checkpoint.load("m.h5").preprocessing["embedding"]["resize_to"] == 18
+    assert_serves_as_predicted(IMAGES, paths, encoder=name)
+
+
+def test_a_table_with_every_kind_of_column(lnltk, mixed, tiny_encoders):
     rng = np.random.default_rng(0)
     frame = mixed[:80].assign(photo=save_photos(rng))
     frame = frame.assign(price=[f"${1000 * each:,.2f}" for each in frame.pop("income")])

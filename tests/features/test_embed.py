@@ -138,3 +138,20 @@ def test_a_stopped_embedding_goes_on_from_its_last_chunk(lnltk, encoder, photos,
     assert sum(seen[8:]) == 20 - 12
     assert Path("data.h5").read_bytes() == Path("whole.h5").read_bytes()
     assert not list(Path().glob(".*"))
+
+
+@pytest.mark.parametrize("name", ["vit_tiny_patch16_224", "timm/vit_tiny_patch16_224"])
+def test_images_are_cropped_as_the_encoders_card_says(lnltk, encoder, name):
+    images = np.random.default_rng(0).integers(256, size=(6, 36, 36, 3), dtype=np.uint8)
+    np.savez("data.npz", x_train=images, y_train=np.arange(6) % 2)
+    lnltk(f"embed data.npz -o e.h5 --encoder {name} --size 32")
+    network = encoder("vit_tiny_patch16_224", False, num_classes=0).eval()
+    network.set_input_size(32)
+    assert network.pretrained_cfg["crop_pct"] == 0.9
+    expected = network(torch.tensor(images[:, 2:34, 2:34] / 127.5 - 1).float().permute(0, 3, 1, 2))
+    np.testing.assert_allclose(Dataset.load("e.h5").features, expected.detach(), atol=1e-4)
+
+    stored = {"encoder": name, "size": 32}  # from before plans had a crop
+    runner = image_runner.planned_image_encoder(stored, "cpu", exact=True)
+    whole = np.stack([Image.fromarray(each).resize((32, 32)) for each in images])
+    np.testing.assert_allclose(runner.encode(images, range(6)), runner.run(whole), atol=1e-5)

@@ -26,6 +26,7 @@ class Part:
     dataset: Dataset  # with only this part's inputs
     columns: slice  # of the embedded dataset's features
     size: int | None = None  # of the images
+    is_framed: bool = False  # whether they are cropped and resized as the encoder's card says
 
     @property
     def key(self) -> str:
@@ -37,7 +38,7 @@ class Part:
         defaults = fine_tuning_defaults(self.arch)
         settings = {"arch": self.arch, "lr": rate * defaults["lr"]}
         if self.size:
-            sizes = {"image_size": self.size, "resize_to": self.size}
+            sizes = {"image_size": self.size, "resize_to": None if self.is_framed else self.size}
             return settings | sizes | {"frozen_share": _FROZEN_OF_IMAGES}
         trainable = (each for each in text_model(self.arch).body.parameters() if each.requires_grad)
         is_shallow = sum(each.numel() for each in trainable) < _SHALLOW_WEIGHTS
@@ -61,7 +62,8 @@ def parts_of(raw: Dataset, embedded: Dataset) -> list[Part]:
             parts.append(Part(arch, replace(raw, texts=[texts], images=None), columns))
     if name := plan["encoder"]:
         images = replace(raw, features=None, texts=[])
-        parts.append(Part(TIMM + name, images, slice(start, None), plan["size"]))
+        arch = TIMM + name.removeprefix(TIMM)
+        parts.append(Part(arch, images, slice(start, None), plan["size"], "resize_to" in plan))
     return parts
 
 
