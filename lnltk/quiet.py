@@ -9,6 +9,8 @@ from contextlib import contextmanager
 @contextmanager
 def quiet_libraries(*names: str, level: int = logging.ERROR) -> Iterator[None]:
     """transformers must have been imported already, since it sets its level then."""
+    if getattr(sys.modules.get("huggingface_hub.constants"), "HF_HUB_OFFLINE", False):
+        names += ("huggingface_hub",)  # it would warn that it cannot reach the hub
     loggers = [
         logging.getLogger(each) for each in ("transformers", "sentence_transformers", *names)
     ]

@@ -12,6 +12,7 @@ from lnltk.models.network import Network
 from lnltk.models.own import own_network, permitted_factory
 from lnltk.models.pretrained import PretrainedBody
 from lnltk.models.text_backbones import text_backbone
+from lnltk.progress import log
 from lnltk.settings import Settings
 from lnltk.wording import flag
 
@@ -22,6 +23,7 @@ CONVOLUTIONAL = {
     "cifar-resnet34": cifar_resnet34,
 }
 BUILT_IN = ("linear", "mlp", "fastnet", *CONVOLUTIONAL)
+_FOR_HUB_NAMES = {"backbone_lr_factor", "frozen_share", "probe_rows", "batch_statistics"}
 
 
 def build_network(
@@ -93,4 +95,14 @@ def check_architecture(settings: Settings, is_images: bool) -> None:
     if not is_images and settings.arch not in ("linear", "mlp") and not factory_path(settings.arch):
         raise InputError(
             f"{settings.arch} needs images, and these are features. Use linear or mlp."
+        )
+
+
+def warn_of_unused_settings(settings: Settings) -> None:
+    """They are not refused, since a grid may give one set of settings to several networks."""
+    changed = settings.model_dump(include=_FOR_HUB_NAMES, exclude_defaults=True)
+    if changed and not is_hub_name(settings.arch):
+        log.warning(
+            f"note: ignored {' and '.join(changed)}, which only a pretrained network with a hub "
+            f"name uses, such as {flag('arch', 'timm/resnet18.a1_in1k')}."
         )

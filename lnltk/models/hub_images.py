@@ -99,6 +99,10 @@ def _file(name: str, file: str) -> Path:
             with quiet_libraries():
                 return Path(hf_hub_download(repository, file))
     except Exception as error:  # the hub's client raises kinds that share no base
+        if repository.startswith((".", "/")):
+            raise InputError(
+                f"{repository} is a path. An image model is given by its hub name, as owner/name."
+            ) from error
         raise InputError(
             f"{repository} could not be loaded as an image model, for want of its {file}. Check "
             "the name and the connection."

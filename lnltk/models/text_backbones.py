@@ -82,6 +82,8 @@ def text_model(name: str) -> TextModel:
     except Exception as error:  # the hub's client and the models raise kinds that share no base
         if not is_permitted(name):
             raise not_permitted(name) from error
+        if not folder and name.startswith((".", "/")):
+            raise InputError(f"There is no model folder {name}.") from error
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise InputError(
             f"{name} could not be loaded as a text model to fine-tune ({reason}). Check the name "
@@ -98,6 +100,8 @@ def _load(name: str, may_fetch: bool, _version: object) -> TextModel:
 
     with quiet_libraries(), torch.random.fork_rng([]):
         model: Any = SentenceTransformer(name, device="cpu", local_files_only=not may_fetch)
+    if not hasattr(model.tokenizer, "backend_tokenizer"):
+        raise ValueError("it has no fast tokenizer")
     model.float().eval()
     tokenizer = copy.deepcopy(model.tokenizer.backend_tokenizer)
     tokenizer.no_padding()

@@ -20,7 +20,7 @@ from lnltk.labels.detection import TENSORS, Detection
 from lnltk.labels.metrics import SELECTION_METRICS
 from lnltk.methods import find_method, is_built_in, method_of
 from lnltk.methods.base import Method
-from lnltk.models import check_architecture
+from lnltk.models import check_architecture, warn_of_unused_settings
 from lnltk.models.weights import load_weights, weights_of
 from lnltk.progress import log, progress_bar
 from lnltk.settings import DataProfile
@@ -88,6 +88,7 @@ class Session:
         profile = data_profile(dataset)
         settings = method_type.settings_type.resolve(profile, chosen)
         check_architecture(settings, profile.is_images)
+        warn_of_unused_settings(settings)
         if settings.select != "last" and not len(dataset.rows(Split.VAL)):
             raise _cannot_select(settings.select, dataset)
         run = Run.on(

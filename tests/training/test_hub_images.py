@@ -113,3 +113,15 @@ def test_the_papers_pretrained_recipe_trains_every_layer_alike():
     body = PretrainedBody(torch.nn.BatchNorm2d(2), 2, settings).train()
     assert body.network.training and body.network.weight.lr_factor == 1
     assert (settings.optimiser, settings.lr_warmup, settings.clip_norm) == ("sgd", 0, 0)
+
+
+def test_a_setting_for_fine_tuning_is_not_ignored_in_silence(lnltk):
+    line = "train digits -o model.h5 --method ce --epochs 1"
+    assert "ignored" not in lnltk(line).err
+    assert "ignored frozen_share" in lnltk(f"{line} --set frozen_share=0.5").err
+
+
+def test_an_image_models_folder_is_not_blamed_on_the_connection(repository, refused):
+    save_for_timm(repository)
+    np.savez("data.npz", **stripes(rows=12))
+    assert "is a path" in refused(f"train data.npz -o model.h5 --arch {repository}")

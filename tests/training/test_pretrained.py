@@ -1,16 +1,19 @@
 """Pretrained networks by their hub names, under the methods."""
 
+import logging
 import runpy
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from huggingface_hub import constants
 
 from lnltk.artifacts import Checkpoint
 from lnltk.methods import BUILT_IN
 from lnltk.models import own
 from lnltk.models.text_backbones import text_model
+from lnltk.quiet import quiet_libraries
 from lnltk.settings import Settings
 from lnltk.stages.ingest import open_dataset
 from lnltk.stages.session import Session
@@ -108,3 +111,16 @@ def test_an_export_predicts_as_the_checkpoint_does(lnltk, frame, arch):
     served = runpy.run_path("m_onnx.py")["Model"]("m.onnx").predict(pd.read_csv("t.csv"))
     found = [each["probability"] for each in served]
     np.testing.assert_allclose(found, pd.read_csv("p.csv").probability, atol=1e-4)
+
+
+def test_a_missing_folder_is_not_blamed_on_the_connection(frame, refused):
+    frame.to_csv("texts.csv", index=False)
+    assert "no model folder" in refused("train texts.csv -o model.h5 --arch ./absent")
+
+
+@pytest.mark.parametrize("is_offline", [True, False])
+def test_the_hub_is_reported_out_of_reach_only_if_it_was_wanted(is_offline, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", is_offline)
+    with quiet_libraries():
+        warns = logging.getLogger("huggingface_hub.hf_api").isEnabledFor(logging.WARNING)
+    assert warns != is_offline
