@@ -1,4 +1,5 @@
 import copy
+import gc
 import importlib
 import json
 import os
@@ -18,6 +19,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # Tests run in parallel processes, and idle OpenMP threads would spin against each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# As on the command line. Sweeping the libraries' objects would take a fifteenth of the tests' time.
+gc.set_threshold(100_000, 50)
 # Otherwise each process that a test starts would compile lnltk again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # The pretrained encoders that this machine has downloaded and converted play no part.
