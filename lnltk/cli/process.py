@@ -23,6 +23,9 @@ def tuned_for(command: str) -> Iterator[None]:
     worker.is_allowed = allowed_threads() > 1
     # After each product NumPy's threads would spin for a tenth of a second, on torch's cores.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    if "OMP_WAIT_POLICY" not in os.environ:
+        # torch's own spin thirty times as long, which on a busy machine starves the one at work.
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     if not is_short and Path("/sys/kernel/mm/transparent_hugepage").exists():
         # Each training step maps its tensors afresh, and small pages make that a fifth of its time.
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
