@@ -10,6 +10,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from lnltk.hub_names import is_hub_name
 from lnltk.labels import refinement, transition
 from lnltk.labels.detection import Detection, falling_threshold
 from lnltk.labels.enhancement import consistency_loss, neighbourhood
@@ -52,8 +53,10 @@ class UlarefSettings(Settings):
     @classmethod
     def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
         epochs, warmup = cls.default_lengths(data, chosen)
-        # In a table the classes often overlap, which a transition matrix would take for noise.
-        restriction = "confusion" if data.is_images and not data.has_texts else "auto"
+        is_pixels = data.is_images and not data.has_texts
+        is_fine_tuned = is_pixels and is_hub_name(chosen.get("arch", ""))
+        # `auto` tells overlapping classes from noise, but needs features before training begins.
+        restriction = "confusion" if is_pixels and not is_fine_tuned else "auto"
         is_soft = data.has_candidates or "outside_weight" in chosen
         restriction = chosen.get("restriction", "soft" if is_soft else restriction)
         # On features a network memorises within epochs, so predictions need more sharpening.
@@ -62,7 +65,8 @@ class UlarefSettings(Settings):
             "warmup_epochs": warmup,
             "restriction": restriction,
             "sharpening": sharpening,
-            "refine_rate": 0.9 if data.has_candidates else 0.5,
+            # A pretrained network would memorise a wrong label before half-steps had mended it.
+            "refine_rate": 0.9 if data.has_candidates or is_fine_tuned else 0.5,
             "enhance_from": warmup + 1,
             "enhance_until": round(0.9 * epochs),
         }

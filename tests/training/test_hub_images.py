@@ -115,6 +115,19 @@ def test_the_papers_pretrained_recipe_trains_every_layer_alike():
     assert (settings.optimiser, settings.lr_warmup, settings.clip_norm) == ("sgd", 0, 0)
 
 
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_ularef_mends_labels_in_two_epochs_and_leaves_clean_ones(repository, noise):
+    torch.manual_seed(0)
+    save_for_timm(repository)
+    own.permit(arch := "hf-hub:someone/net")
+    arrays = stripes(rows=150, noise=noise)
+    arrays["x_train"][np.arange(150), :, :, arrays["true_train"]] = 255
+    session = start(arrays, "ularef", arch=arch, epochs=2, enhanced_share=0)
+    session.train()
+    labels = session.method.current_labels().numpy()
+    assert labels[np.arange(150), arrays["true_train"]].mean() > 0.92
+
+
 def test_a_setting_for_fine_tuning_is_not_ignored_in_silence(lnltk):
     line = "train digits -o model.h5 --method ce --epochs 1"
     assert "ignored" not in lnltk(line).err
