@@ -27,6 +27,7 @@ from lnltk.training.optimisers import build_optimiser
 
 _CURVE_POINTS = 10
 _CURVE_ROWS = 500
+_MANY_ROWS, _MANY_COLUMNS, _ENOUGH_EPOCHS = 2000, 128, 30
 
 
 class UlarefSettings(Settings):
@@ -52,7 +53,6 @@ class UlarefSettings(Settings):
 
     @classmethod
     def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        epochs, warmup = cls.default_lengths(data, chosen)
         is_pixels = data.is_images and not data.has_texts
         is_fine_tuned = is_pixels and is_hub_name(chosen.get("arch", ""))
         # `auto` tells overlapping classes from noise, but needs features before training begins.
@@ -61,7 +61,14 @@ class UlarefSettings(Settings):
         restriction = chosen.get("restriction", "soft" if is_soft else restriction)
         # On features a network memorises within epochs, so predictions need more sharpening.
         sharpening = 0.1 if restriction == "auto" else 2 / 3 if data.is_images else 0.25
-        return super().defaults(data, chosen) | {
+        plain = super().defaults(data, chosen)
+        is_wide = data.columns >= _MANY_COLUMNS and not is_hub_name(chosen.get("arch", ""))
+        if restriction == "auto" and is_wide and data.rows >= _MANY_ROWS:
+            # The labels have settled by then, and further epochs only fit the ones left wrong.
+            plain["epochs"] = min(plain["epochs"], _ENOUGH_EPOCHS)
+            chosen = {"epochs": plain["epochs"], **chosen}
+        epochs, warmup = cls.default_lengths(data, chosen)
+        return plain | {
             "warmup_epochs": warmup,
             "restriction": restriction,
             "sharpening": sharpening,
