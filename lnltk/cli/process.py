@@ -24,8 +24,8 @@ def tuned_for(command: str) -> Iterator[None]:
     # After each product NumPy's threads would spin for a tenth of a second, on torch's cores.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     if "OMP_WAIT_POLICY" not in os.environ:
-        # torch's own spin thirty times as long, which on a busy machine starves the one at work.
-        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+        # torch's own spin seven times as long, which on a busy machine starves the one at work.
+        os.environ.setdefault("GOMP_SPINCOUNT", "40000")
     if not is_short and Path("/sys/kernel/mm/transparent_hugepage").exists():
         # Each training step maps its tensors afresh, and small pages make that a fifth of its time.
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
