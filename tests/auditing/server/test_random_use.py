@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 from pathlib import Path
 from urllib.parse import parse_qs
 
@@ -122,7 +123,7 @@ def test_the_store_holds_what_the_page_confirmed(serve, tab, seed):
     expect(page.locator("#content [data-count]")).to_have_text([str(relabelled), str(dropped)])
     for show, rows in {"decided": len(expected), "dropped": dropped}.items():
         go(page, f"browse?show={show}")
-        assert page.inner_text("#matches").split()[0] == str(rows)
+        expect(page.locator("#matches")).to_have_text(re.compile(rf"^\s*{rows}\s"))
 
 
 def answered(store, step, body, seen):
