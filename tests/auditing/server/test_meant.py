@@ -105,6 +105,23 @@ def test_browsing_decides_the_selected_rows_and_no_others(serve, tab):
 
 
 @pytest.mark.usefixtures("truth")
+def test_a_click_is_not_lost_to_cards_that_change_under_it(serve, tab):
+    page = tab(serve())
+    go(page, "browse")
+    page.click(f"{CARDS} .excerpt")
+    key(page, "d")
+    expect(page.locator(f"{CARDS}.decided")).to_have_count(1)
+    page.hover(f"{CARDS}:nth-child(2) input")
+    page.mouse.down()
+    with page.expect_response("**/undo"):
+        key(page, "u")
+    page.wait_for_timeout(500)
+    page.mouse.up()
+    expect(page.locator(f"{CARDS}.decided")).to_have_count(0)
+    expect(page.locator("#selection")).to_contain_text("1 row selected", timeout=3000)
+
+
+@pytest.mark.usefixtures("truth")
 def test_a_sweep_asks_first_teaches_nothing_and_is_taken_back_whole(serve, tab, axe):
     page, review = tab(serve()), read_text("out/review.csv").set_index("id")
     checked = {press(page, "k"): "keep"}

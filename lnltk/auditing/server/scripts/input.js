@@ -1,7 +1,7 @@
 // The one owner of keys, clicks and focus. It turns them into commands for the screen or the open
 // dialog, and holds back any that could land on something that the person has not seen.
 
-import { $, recall, remember } from "./dom.js";
+import { $, pause, recall, remember } from "./dom.js";
 
 // Nobody reads faster, so an earlier press was meant for what was there before.
 const SETTLING_MS = { key: 100, pointer: 300 };
@@ -29,11 +29,13 @@ const PUNCTUATION = { Slash: "/", BracketLeft: "[", BracketRight: "]" };
 const DECIDING = new Set(
   "keep accept drop skip clear choose option confirm save-tags take-back".split(" "),
 );
+const CONTROLS = "a, button, [data-command]";
 const HARMLESS_TWICE = new Set(["next", "previous"]);
 
 const layers = []; // the commands of the page, of its screen, and of any open dialog
 let changedAt = 0;
 let pressedAt = 0;
+let isPressed = false;
 
 export function setCommands(ofPage, ofScreen) {
   for (const dialog of document.querySelectorAll("dialog[open]")) closeDialog(dialog);
@@ -44,6 +46,11 @@ export function setCommands(ofPage, ofScreen) {
 // Call it whenever a key or a click would now hit something else than a moment ago.
 export function screenChanged() {
   changedAt = performance.now();
+}
+
+// The browser drops a click if its control is drawn anew between the press and the release.
+export async function clickFinished() {
+  while (isPressed) await pause(20);
 }
 
 export function focusOn(target, { scrolls = false } = {}) {
@@ -132,12 +139,16 @@ addEventListener("mousedown", (event) => {
 
 addEventListener("pointerdown", (event) => {
   pressedAt = event.timeStamp;
+  isPressed = event.button === 0 && Boolean(event.target.closest(CONTROLS));
 });
+for (const end of ["pointerup", "pointercancel", "contextmenu", "blur"]) {
+  addEventListener(end, () => (isPressed = false));
+}
 
 addEventListener(
   "click",
   (event) => {
-    const control = event.target.closest("a, button, [data-command]");
+    const control = event.target.closest(CONTROLS);
     const { command, value } = control?.dataset ?? {};
     // The second click of a double click may hit what the first one brought there.
     if (event.detail > 1 && control && !HARMLESS_TWICE.has(command)) return event.preventDefault();

@@ -1,6 +1,7 @@
 // Calls to the server. Each answer carries the store's present state, which every screen follows.
 
 import { $, audit, pause } from "./dom.js";
+import { clickFinished } from "./input.js";
 
 const [BUSY_POLL_MS, IDLE_POLL_MS] = [250, 1000];
 const STOPPED = "The server does not answer. Start `lnltk review` again, and this tab will go on.";
@@ -28,6 +29,7 @@ export async function call(name, asked = {}) {
     showTrouble(isReplaced ? REPLACED : (answer?.error ?? (failure || STOPPED)));
     throw new Error($("#trouble").textContent);
   }
+  await clickFinished();
   adopt(answer.state);
   return answer;
 }
