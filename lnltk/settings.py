@@ -20,6 +20,7 @@ Count = Annotated[int, Field(ge=0)]
 Size = Annotated[int, Field(ge=1)]
 Side = Annotated[int, Field(ge=1, le=2048)]
 
+_WIDE_COLUMNS = 128
 _VISION_TRANSFORMERS = ("vit", "deit", "beit", "eva", "swin", "dino", "clip", "siglip")
 
 
@@ -37,6 +38,11 @@ class DataProfile:
     @property
     def is_images(self) -> bool:
         return not self.columns
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it has as many columns as an embedding, and more than most tables."""
+        return self.columns >= _WIDE_COLUMNS
 
 
 class Settings(BaseModel):

@@ -23,7 +23,7 @@ from lnltk.errors import InputError
 from lnltk.features.encoders import SECOND_TEXT_ENCODER
 from lnltk.features.views import wants_second_encoder, with_views
 from lnltk.files import derived_from
-from lnltk.posterior.config import SMALL_ROWS
+from lnltk.posterior.config import MOST_CHEAP_CLASSES, SMALL_ROWS
 from lnltk.posterior.worker import worker
 from lnltk.progress import log
 from lnltk.sources import SourceOptions
@@ -113,7 +113,8 @@ class Request:
     def judge(self, raw: Dataset, embedded: Dataset, encoders: Encoders | None) -> UncheckedAudit:
         # Larger data has no trees, or takes too long for the imports to matter.
         is_small = embedded.features is not None and len(embedded.train_rows) <= SMALL_ROWS
-        with worker.importing("sklearn.ensemble") if is_small else nullcontext():
+        has_trees = is_small and len(embedded.classes) <= MOST_CHEAP_CLASSES
+        with worker.importing("sklearn.ensemble") if has_trees else nullcontext():
             source, masks = self.source, self._masks(raw, embedded)
         from lnltk.similarity.duplicates.finding import find_duplicates  # imports torch
 

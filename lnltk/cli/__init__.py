@@ -57,7 +57,7 @@ def _with_plain_switches(group: Any) -> Any:
 
 def main(arguments: list[str] | None = None) -> None:
     """Without `arguments`, the command is the process's own, which ends with it."""
-    with tuned_for("".join(sys.argv[1:2])) if arguments is None else nullcontext():
+    with tuned_for(sys.argv[1:]) if arguments is None else nullcontext():
         _run(arguments)
 
 

@@ -16,8 +16,9 @@ _SHORT_COMMANDS = ("audit", "apply")
 
 
 @contextmanager
-def tuned_for(command: str) -> Iterator[None]:
+def tuned_for(words: list[str]) -> Iterator[None]:
     """Importing makes very many lasting objects, so they are neither swept nor torn down."""
+    command = "".join(words[:1])
     is_short = command in _SHORT_COMMANDS
     gc.set_threshold(1_000_000 if is_short or command == "predict" else 100_000, 50)
     worker.is_allowed = allowed_threads() > 1
@@ -26,7 +27,9 @@ def tuned_for(command: str) -> Iterator[None]:
     if "OMP_WAIT_POLICY" not in os.environ:
         # torch's own spin seven times as long, which on a busy machine starves the one at work.
         os.environ.setdefault("GOMP_SPINCOUNT", "40000")
-    if not is_short and Path("/sys/kernel/mm/transparent_hugepage").exists():
+    if (not is_short or "--fine-tune" in words) and Path(
+        "/sys/kernel/mm/transparent_hugepage"
+    ).exists():
         # Each training step maps its tensors afresh, and small pages make that a fifth of its time.
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     statuses: list[int] = []

@@ -19,8 +19,7 @@ from lnltk.settings import Count, DataProfile, Settings, Share
 from lnltk.training.batches import Batch
 from lnltk.training.loop import Phase
 
-_FEW_ROWS, _MANY_ROWS = 512, 30_000
-_FEW_COLUMNS = 128
+_FEW_ROWS, _MANY_ROWS, _VERY_MANY_ROWS = 512, 30_000, 100_000
 _ENOUGH_ROWS_SEEN = 3_000_000
 _MANY_CLASSES = 50
 _VERY_MANY_CLASSES = 300
@@ -37,24 +36,28 @@ class PosteriorSettings(Settings):
         plain = super().defaults(data, chosen)
         if data.is_images or is_hub_name(chosen.get("arch", "")):
             return plain
+        is_plain = data.has_candidates or data.has_tags or {"epochs", "arch"} & chosen.keys()
         if data.rows < _MANY_ROWS:
             # A step's cost grows with the classes, and the extra passes for small sets gain little.
             affordable = round(plain["epochs"] * _VERY_MANY_CLASSES / data.classes)
-            is_plain = data.has_candidates or data.has_tags or {"epochs", "arch"} & chosen.keys()
             if data.rows >= _FEW_ROWS and not is_plain:
-                plain |= _shorter_schedule(plain, data.columns)
+                plain |= _shorter_schedule(plain, data.is_wide)
             return plain | {"epochs": min(plain["epochs"], max(affordable, 15))}
         # With the noise gone from the targets, large steps are safe and few passes are enough.
         passes = max(min(round(_ENOUGH_ROWS_SEEN / data.rows), 5), 2)
         if data.classes >= _MANY_CLASSES:
             return plain | {"epochs": passes + 1, "lr": min(3 * plain["lr"], 3e-3), "hidden": 1024}
-        return plain | {"epochs": passes, "lr": min(4 * plain["lr"], 3e-3), "batch_size": 512}
+        large = plain | {"epochs": passes, "lr": min(4 * plain["lr"], 3e-3), "batch_size": 512}
+        if data.is_wide and data.rows < _VERY_MANY_ROWS and not is_plain:
+            # In so few steps, half the width without dropout learns as much.
+            large |= {"hidden": 256, "dropout": 0.0, "lr": min(round(6 * plain["lr"], 4), 4e-3)}
+        return large
 
 
-def _shorter_schedule(plain: Mapping[str, Any], columns: int) -> dict[str, Any]:
+def _shorter_schedule(plain: Mapping[str, Any], is_wide: bool) -> dict[str, Any]:
     """A third of the steps, each three times as large, ends as well on targets without noise."""
     shorter = {"epochs": round(plain["epochs"] / 3), "lr": round(3 * plain["lr"], 4)}
-    if columns >= _FEW_COLUMNS:
+    if is_wide:
         return shorter
     # A narrow table's boundaries are curved, and would need the longer schedule under dropout.
     return shorter | {"dropout": 0.0, "jitter": 0.25, "precision": "float32"}

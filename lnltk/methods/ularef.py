@@ -27,7 +27,7 @@ from lnltk.training.optimisers import build_optimiser
 
 _CURVE_POINTS = 10
 _CURVE_ROWS = 500
-_MANY_ROWS, _MANY_COLUMNS, _ENOUGH_EPOCHS = 2000, 128, 30
+_MANY_ROWS, _ENOUGH_EPOCHS = 2000, 30
 
 
 class UlarefSettings(Settings):
@@ -54,7 +54,8 @@ class UlarefSettings(Settings):
     @classmethod
     def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
         is_pixels = data.is_images and not data.has_texts
-        is_fine_tuned = is_pixels and is_hub_name(chosen.get("arch", ""))
+        is_pretrained = is_hub_name(chosen.get("arch", ""))
+        is_fine_tuned = is_pixels and is_pretrained
         # `auto` tells overlapping classes from noise, but needs features before training begins.
         restriction = "confusion" if is_pixels and not is_fine_tuned else "auto"
         is_soft = data.has_candidates or "outside_weight" in chosen
@@ -62,8 +63,7 @@ class UlarefSettings(Settings):
         # On features a network memorises within epochs, so predictions need more sharpening.
         sharpening = 0.1 if restriction == "auto" else 2 / 3 if data.is_images else 0.25
         plain = super().defaults(data, chosen)
-        is_wide = data.columns >= _MANY_COLUMNS and not is_hub_name(chosen.get("arch", ""))
-        if restriction == "auto" and is_wide and data.rows >= _MANY_ROWS:
+        if restriction == "auto" and data.is_wide and not is_pretrained and data.rows >= _MANY_ROWS:
             # The labels have settled by then, and further epochs only fit the ones left wrong.
             plain["epochs"] = min(plain["epochs"], _ENOUGH_EPOCHS)
             chosen = {"epochs": plain["epochs"], **chosen}

@@ -1,6 +1,7 @@
 """The few settings that several parts share. The others sit beside the code that reads them."""
 
 SMALL_ROWS = 5000  # up to this many, slow methods are affordable; beyond it, they get a sample
+MOST_CHEAP_CLASSES = 500  # beyond this many, the slower predictors are left out
 NEIGHBOUR_COUNTS = (7, 20)  # the nearest-neighbour predictor tries both
 EMBEDDING_COLUMNS = 64  # this many continuous features, other than a table's numbers, are one
 LEAST_SIGNAL = 8.0  # nats of log likelihood; what chance alone gains stays under this

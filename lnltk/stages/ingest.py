@@ -202,7 +202,9 @@ def read_dataset(
     settings = options.settings() | how
     settings |= {"val_fraction": float(val_fraction), "test_fraction": float(test_fraction)}
     provenance = Provenance("ingest", settings, seed, {"source": source_hash})
-    return replace(dataset, provenance=provenance)
+    ingested = replace(dataset, provenance=provenance)
+    ingested.training_hash = dataset.training_hash  # which would read all the inputs again
+    return ingested
 
 
 def read_source(

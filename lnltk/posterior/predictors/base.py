@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from lnltk.artifacts.annotation import UNKNOWN
+from lnltk.posterior.config import MOST_CHEAP_CLASSES
 from lnltk.posterior.groups import Groups
 from lnltk.posterior.sklearn_fits import Splits
 from lnltk.posterior.space import Space, first_rows
@@ -23,7 +24,6 @@ from lnltk.similarity.geometry import draw, principal_components
 # With few rows, each fold must leave nearly all of them to learn from.
 FOLDS_OF_SMALL_DATA, FOLDS_OF_LARGE_DATA = 20, 5
 MOST_COMPONENTS = 1024
-MOST_CHEAP_CLASSES = 500
 
 
 class Predictor(Protocol):

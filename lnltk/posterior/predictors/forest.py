@@ -1,7 +1,6 @@
 """Extremely randomised trees, on all the columns and again on the most important ones."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -35,17 +34,6 @@ def build(data: TrainingData) -> Iterator[Predictor]:
         yield kernel_ridge(data, points, landmarks, 1.0)
 
 
-@dataclass(frozen=True, eq=False)
-class _Fold:
-    """The leaves of some trees that held out the same rows, numbered through all those trees."""
-
-    training: Tensor  # the rows of one tree after the other
-    training_leaves: Tensor
-    held_out: Tensor  # (n,)
-    held_out_leaves: Tensor  # (n, trees)
-    node_count: int
-
-
 class Forest:
     """The trees are grown once, on the given labels. New targets only change the leaves' means.
 
@@ -60,23 +48,16 @@ class Forest:
         self.importance = sum((each.importance for each in grown), np.zeros(table.shape[1]))
         self.importance /= self.repeats
         self.folds = [
-            _Fold(
-                torch.from_numpy(np.concatenate(plan.samples)).int(),
-                torch.from_numpy(leaves.of_samples),
-                torch.from_numpy(plan.held_out).int(),
-                torch.from_numpy(leaves.of_held_out),
-                leaves.node_count,
-            )
+            (np.concatenate(plan.samples, dtype=np.int32), plan.held_out.astype(np.int32), leaves)
             for plan, leaves in zip(plans, grown, strict=True)
         ]
 
     def predict(self, targets: Tensor) -> Iterator[Tensor]:
-        total = torch.zeros_like(own := targets.cpu())
-        for fold in self.folds:
-            means = mean_by(own[fold.training], fold.training_leaves, fold.node_count)
-            total.index_add_(
-                0, fold.held_out, embedding_bag(fold.held_out_leaves, means, mode="sum")
-            )
+        total, tensor = torch.zeros_like(own := targets.cpu()), torch.from_numpy
+        for training, held_out, leaves in self.folds:
+            means = mean_by(own[tensor(training)], tensor(leaves.of_samples), leaves.node_count)
+            sums = embedding_bag(tensor(leaves.of_held_out), means, mode="sum")
+            total.index_add_(0, tensor(held_out), sums)
         yield total.div_(self.repeats).to(targets.device)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from lnltk.posterior.config import SMALL_ROWS
-from lnltk.posterior.predictors.base import MOST_CHEAP_CLASSES, Predictor, TrainingData
+from lnltk.posterior.config import MOST_CHEAP_CLASSES, SMALL_ROWS
+from lnltk.posterior.predictors.base import Predictor, TrainingData
 from lnltk.posterior.predictors.ridge import Ridge
 from lnltk.similarity.geometry import sample_of, squared_distances
 from lnltk.similarity.graph import centres
