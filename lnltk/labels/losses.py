@@ -39,8 +39,3 @@ def mix_mostly_own(concentration: float, *tensors: Tensor) -> list[Tensor]:
     """Mixup in which a row's own weight is at least a half, as in MixMatch."""
     weight = draw_beta(concentration).item()
     return mix(max(weight, 1 - weight), *tensors)
-
-
-def forward_corrected(logits: Tensor, likelihood: Tensor) -> Tensor:
-    """Each annotation's negative log-probability, from its `likelihood` under each true class."""
-    return -(logits.log_softmax(dim=1) + likelihood.clamp(min=1e-30).log()).logsumexp(dim=1)

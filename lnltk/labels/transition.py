@@ -26,26 +26,14 @@ def label_posterior(
     The predictions are then calibrated, with the temperature that best explains the labels.
     """
     annotated = given.any(dim=1)
-    sharpened, transition, likelihood = _fit(logits, given, priors, sharpening)
+    sharpened = balance(logits.log_softmax(dim=1).clamp(min=_LEAST_LOG) / sharpening, priors)
+    transition = fit_transition_matrix(sharpened[annotated].softmax(dim=1), given[annotated])
+    likelihood = torch.where(annotated[:, None], given @ transition.T, 1)
     logits = sharpening * sharpened
     logits = balance(
         _fit_inverse_temperature(logits[annotated], likelihood[annotated]) * logits, priors
     )
     return (logits + likelihood.log()).softmax(dim=1), 1 - (priors @ transition.diagonal()).item()
-
-
-def label_likelihood(logits: Tensor, given: Tensor, priors: Tensor, sharpening: float) -> Tensor:
-    """(N, K) how probable each row's annotation is under each true class, as fitted above."""
-    return _fit(logits, given, priors, sharpening)[2]
-
-
-def _fit(
-    logits: Tensor, given: Tensor, priors: Tensor, sharpening: float
-) -> tuple[Tensor, Tensor, Tensor]:
-    annotated = given.any(dim=1)
-    sharpened = balance(logits.log_softmax(dim=1).clamp(min=_LEAST_LOG) / sharpening, priors)
-    transition = fit_transition_matrix(sharpened[annotated].softmax(dim=1), given[annotated])
-    return sharpened, transition, torch.where(annotated[:, None], given @ transition.T, 1)
 
 
 def balance(logits: Tensor, priors: Tensor) -> Tensor:

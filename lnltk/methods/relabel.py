@@ -1,7 +1,6 @@
 """The default method for images. docs/relabel.md describes it."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -9,10 +8,9 @@ from torch.nn import functional
 
 from lnltk.labels import transition
 from lnltk.labels.detection import Detection
-from lnltk.labels.losses import forward_corrected
 from lnltk.methods.base import ANY_KIND, Method
 from lnltk.models import Network
-from lnltk.settings import DataProfile, Momentum, Scale, Settings, Share, Size
+from lnltk.settings import DataProfile, Momentum, Scale, Settings, Size
 from lnltk.training.batches import Batch
 from lnltk.training.loop import Phase
 
@@ -22,7 +20,6 @@ class RelabelSettings(Settings):
     sharpening: Scale = 2 / 3
     memory: Momentum = 0.5  # the weight of earlier epochs in a row's running prediction
     label_smoothing: Momentum = 0.0
-    forward_share: Share = 0.0  # of the epochs; up to there, the loss is forward correction
 
     @classmethod
     def defaults(cls, data: DataProfile, chosen: Mapping[str, Any]) -> dict[str, Any]:
@@ -43,24 +40,20 @@ class Relabel(Method):
         return {"labels": self.given, "running": self.given.new_zeros(self.given.shape)}
 
     def phases(self, epoch: int) -> Iterator[Phase]:
-        settings, supplied = self.settings, self.next_labels
-        if supplied is not None:
-            self.state["labels"] = supplied
-        elif epoch > settings.warmup_epochs:
+        if self.next_labels is not None:
+            self.state["labels"] = self.next_labels
+        elif epoch > self.settings.warmup_epochs:
             self.state["labels"] = self._posterior()
-        is_early = settings.warmup_epochs < epoch <= round(settings.forward_share * settings.epochs)
-        # Labels that someone has changed between the stages are trained on as they are.
-        if is_early and (supplied is None or supplied.allclose(self._posterior(), atol=1e-4)):
-            likelihood = transition.label_likelihood(*self._evidence())
-            yield self.phase(partial(self._forward_loss, likelihood))
-        else:
-            yield self.phase(self.loss)
+        yield self.phase(self.loss)
 
     def loss(self, batch: Batch) -> Tensor:
-        logits, labels = self._remembered_logits(batch), self.state["labels"][batch.index]
-        return functional.cross_entropy(
-            logits, labels, label_smoothing=self.settings.label_smoothing
-        )
+        settings, logits = self.settings, self.network()(batch.inputs)
+        # These cost no extra pass, and an augmented view shows less of what has been memorised.
+        latest = logits.detach().log_softmax(dim=1)
+        running = latest.lerp(self.state["running"][batch.index], settings.memory)
+        self.remember("running", batch.index, running)
+        labels = self.state["labels"][batch.index]
+        return functional.cross_entropy(logits, labels, label_smoothing=settings.label_smoothing)
 
     def refine(
         self, epoch: int, mask: Detection | None, enhanced: Network | None, debias: bool = False
@@ -69,24 +62,11 @@ class Relabel(Method):
             return super().refine(epoch, mask, enhanced, debias)
         return self._posterior() if epoch > self.settings.warmup_epochs else self.state["labels"]
 
-    def _forward_loss(self, likelihood: Tensor, batch: Batch) -> Tensor:
-        """It has no targets, so a weak network's mistakes are not taught back to it."""
-        return forward_corrected(self._remembered_logits(batch), likelihood[batch.index]).mean()
-
-    def _remembered_logits(self, batch: Batch) -> Tensor:
-        logits = self.network()(batch.inputs)
-        # These cost no extra pass, and an augmented view shows less of what has been memorised.
-        latest = logits.detach().log_softmax(dim=1)
-        running = latest.lerp(self.state["running"][batch.index], self.settings.memory)
-        self.remember("running", batch.index, running)
-        return logits
-
-    def _evidence(self) -> tuple[Tensor, Tensor, Tensor, float]:
+    def _posterior(self) -> Tensor:
         running = self.state["running"]
         priors = self.class_priors(running.softmax(dim=1))
-        return running, self.given, priors, self.settings.sharpening
-
-    def _posterior(self) -> Tensor:
-        labels, rate = transition.label_posterior(*self._evidence())
+        labels, rate = transition.label_posterior(
+            running, self.given, priors, self.settings.sharpening
+        )
         self.run.observer.note(estimated_noise_rate=rate)
         return labels

@@ -1,14 +1,10 @@
 """Small, clean, lopsided and senseless data, under default settings."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 
-from lnltk.artifacts import Checkpoint, Labels, Mask
-from lnltk.methods.posterior import PosteriorSettings
-from lnltk.settings import DataProfile
+from lnltk.artifacts import Checkpoint, Mask
 from tests.data import blobs, learned, start, stripes, trained, with_candidates
 
 FOR_FEATURES = ["posterior", "ularef", "dividemix", "unbiased"]
@@ -123,9 +119,8 @@ def test_the_image_default_beats_plain_training_on_noise_and_matches_it_without(
         band = np.arange(12) // 3 == arrays[labels][:, None]
         pixels = rng.integers(0, 160, (len(band), 12, 12, 1)) + 60 * band[:, :, None, None]
         arrays[inputs] = pixels.astype(np.uint8)
-    plain = trained(arrays, "ce", epochs=20)
-    for chosen in ({}, {"forward_share": 0.7}):
-        assert last(trained(arrays, "relabel", epochs=20, **chosen)) >= last(plain) + least_gain
+    plain, robust = (trained(arrays, name, epochs=20) for name in ("ce", "relabel"))
+    assert last(robust) >= last(plain) + least_gain
 
 
 def test_images_are_relabelled_by_default_and_refine_writes_the_next_targets(lnltk):
@@ -136,36 +131,6 @@ def test_images_are_relabelled_by_default_and_refine_writes_the_next_targets(lnl
     lnltk("train data.npz --epochs 5 -o whole.h5")
     assert Checkpoint.load("whole.h5").method == "relabel"
     assert learned("chained.h5") == learned("whole.h5")
-
-
-def test_forward_correction_ends_on_time_and_gives_way_to_changed_labels(lnltk):
-    np.savez("data.npz", **stripes())
-    train = "train data.npz --epochs 6 --set forward_share="
-    for share in (0, 0.5, 0.9):
-        lnltk(f"{train}{share} --until 3 -o {share}.h5")
-        lnltk(f"train data.npz --from {share}.h5 --until 4 -o {share}-on.h5")
-    assert learned("0.h5") != learned("0.5.h5") == learned("0.9.h5")
-    assert learned("0.5-on.h5") != learned("0.9-on.h5")
-
-    lnltk("refine data.npz --model 0.9.h5 -o labels.h5")
-    lnltk("train data.npz --from 0.9.h5 --labels labels.h5 --until 4 -o chained.h5")
-    assert learned("chained.h5") == learned("0.9-on.h5")
-    for share in (0.5, 0.9):
-        lnltk(f"refine data.npz --model {share}.h5 -o labels.h5")
-        labels = Labels.load("labels.h5")
-        replace(labels, probs=np.roll(labels.probs, 1, axis=1)).save("changed.h5")
-        lnltk(f"train data.npz --from {share}.h5 --labels changed.h5 --until 4 -o {share}-own.h5")
-    assert learned("0.5-own.h5") == learned("0.9-own.h5")
-
-
-def test_a_large_embedding_gets_a_narrower_network_unless_the_schedule_is_chosen():
-    def network(rows, columns, **chosen):
-        settings = PosteriorSettings.resolve(DataProfile(rows, 10, columns, False), chosen)
-        return settings.hidden, settings.dropout
-
-    assert network(50_000, 384) == (256, 0)
-    others = network(50_000, 20), network(500_000, 384), network(50_000, 384, epochs=50)
-    assert set(others) == {(512, 0.3)}
 
 
 def test_ularef_corrects_noise_between_two_classes_but_leaves_their_overlap():

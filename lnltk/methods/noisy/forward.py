@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lnltk.labels.losses import at_maximum, forward_corrected
+from lnltk.labels.losses import at_maximum
 from lnltk.methods.base import SINGLE_LABELS, Method
 from lnltk.settings import DataProfile, Settings, Share, Size
 from lnltk.training.batches import Batch
@@ -49,7 +49,8 @@ class ForwardCorrection(Method):
 
     def loss(self, batch: Batch) -> Tensor:
         given_class = self.given[batch.index] @ self.state["transition"].T
-        return forward_corrected(self.network()(batch.inputs), given_class).mean()
+        log_probs = self.network()(batch.inputs).log_softmax(dim=1)
+        return -(log_probs + given_class.clamp(min=1e-30).log()).logsumexp(dim=1).mean()
 
 
 def at_anchors(probs: Tensor, quantile: float) -> Tensor:
