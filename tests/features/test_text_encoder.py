@@ -83,8 +83,8 @@ def test_a_downloaded_encoder_is_converted_once(name, reference, tmp_path, monke
     np.testing.assert_allclose(exact, reference(TEXTS), atol=1e-5)
 
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    for is_signed in {cache.has_signed_int8(), False}:
-        monkeypatch.setattr(cache, "has_signed_int8", lambda known=is_signed: known)
+    for saturates in {cache.int8_saturates(), True}:
+        monkeypatch.setattr(cache, "int8_saturates", lambda known=saturates: known)
         fast = load_text_encoder(name, CPU)
         together, alone = fast.encode(TEXTS), fast.encode(TEXTS[:1])
         assert 0 < abs(together - exact).max() < 1e-2

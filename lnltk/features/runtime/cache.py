@@ -13,13 +13,13 @@ import numpy as np
 
 from lnltk.artifacts.container import Tree, tree_hash
 from lnltk.errors import InputError, is_out_of_memory
-from lnltk.features.runtime.sessions import Runner, has_signed_int8
+from lnltk.features.runtime.sessions import Runner, int8_saturates
 from lnltk.progress import log
 
 if TYPE_CHECKING:
     from torch import nn
 
-_VERSION = 3  # raise it when the same encoder would be converted differently
+_VERSION = 4  # raise it when the same encoder would be converted differently
 _LEAST_COSINE, _LEAST_INT8_COSINE = 0.99999, 0.994
 
 
@@ -101,7 +101,7 @@ def folder_for(repository: str | None, file: str, how: Tree) -> Path | None:
 
 
 def _int8_form() -> str:
-    return "int8" if has_signed_int8() else "uint8"
+    return "int8-reduced" if int8_saturates() else "int8"
 
 
 def _convert(folder: Path, original: Callable[[], Original | None]) -> None:
@@ -129,8 +129,8 @@ def _write_forms(original: Original, folder: Path) -> list[str]:
     (folder / "float32.onnx").write_bytes(graph.SerializeToString())
     with _unless_unconvertible():
         # Both kinds are written, since one cache may serve several kinds of machine.
-        for form in ("int8", "uint8"):
-            small = quantised(graph, original.sample, is_signed=form == "int8")
+        for form in ("int8", "int8-reduced"):
+            small = quantised(graph, original.sample, reduces_range=form != "int8")
             (folder / f"{form}.onnx").write_bytes(small.SerializeToString())
         if original.cosine(folder / f"{_int8_form()}.onnx") >= _LEAST_INT8_COSINE:
             return ["float32", "int8"]

@@ -14,21 +14,20 @@ from onnx import helper, numpy_helper
 from lnltk.features.runtime.sessions import open_session
 
 _OWN_OPERATORS = "com.microsoft"
-_LAST_AXIS, _ONE, _MIDDLE, _LEAST = "int8.last_axis", "int8.one", "int8.middle", "int8.least"
+_LAST_AXIS, _ONE, _LEAST = "int8.last_axis", "int8.one", "int8.least"
 _CONSTANTS = {
     _LAST_AXIS: np.array([-1]),
     _ONE: np.array(1, np.float32),
-    _MIDDLE: np.array(128, np.uint8),
     _LEAST: np.array(1e-11, np.float32),
 }
 
 
 def quantised(
-    model: onnx.ModelProto, sample: Mapping[str, np.ndarray], is_signed: bool
+    model: onnx.ModelProto, sample: Mapping[str, np.ndarray], reduces_range: bool
 ) -> onnx.ModelProto:
     """A copy. `sample` is an input on which the channels' sizes are measured.
 
-    Signed and unsigned weights stand for the same numbers.
+    `reduces_range` is for a processor on which `int8_saturates`.
     """
     weights = {each.name: each for each in model.graph.initializer}
     linear = [
@@ -56,13 +55,10 @@ def quantised(
             constants[f"{source}.per_low"] = np.array(-1 / zero, np.float32)
             nodes += _quantising(source)
         matrix = numpy_helper.to_array(weights[node.input[1]]) * evenings[source][:, None]
-        steps = np.abs(matrix).max(axis=0).clip(1e-12) / 127
-        whole = np.rint(matrix / steps)
-        constants[f"{result}.scales"] = steps
-        constants[f"{result}.matrix"] = (
-            whole.astype("i1") if is_signed else (whole + 128).astype("u1")
+        constants[f"{result}.matrix"], constants[f"{result}.scales"] = rounded(
+            matrix, reduces_range
         )
-        nodes += _multiplying(source, result, is_signed)
+        nodes += _multiplying(source, result)
 
     used = {name for node in nodes for name in node.input}
     kept = [each for name, each in weights.items() if name in used]
@@ -73,6 +69,20 @@ def quantised(
     graph.value_info.extend(model.graph.value_info)
     operators = [*model.opset_import, helper.make_opsetid(_OWN_OPERATORS, 1)]
     return helper.make_model(graph, opset_imports=operators, ir_version=model.ir_version)
+
+
+def rounded(matrix: np.ndarray, reduces_range: bool) -> tuple[np.ndarray, np.ndarray]:
+    """(C, K) weights as int8, and the (K,) scales that restore them.
+
+    What saturates is the sum over two neighbouring channels, so only that is kept within a byte.
+    The usual remedy of 7-bit weights would round them about half again as coarsely.
+    """
+    largest = np.abs(matrix).max(axis=0)
+    if reduces_range:
+        pairs = np.add.reduceat(matrix, np.arange(0, len(matrix), 2))
+        largest = np.maximum(largest, np.abs(pairs).max(axis=0))
+    scales = largest.clip(1e-12) / 127
+    return np.rint(matrix / scales).astype(np.int8), scales
 
 
 def _evening(tokens: np.ndarray, matrices: list[onnx.TensorProto]) -> np.ndarray:
@@ -123,9 +133,8 @@ def _quantising(source: str) -> list[onnx.NodeProto]:
     ]
 
 
-def _multiplying(source: str, result: str, is_signed: bool) -> list[onnx.NodeProto]:
+def _multiplying(source: str, result: str) -> list[onnx.NodeProto]:
     inputs = [f"{source}.whole", f"{result}.matrix", _ONE, f"{result}.scales", f"{source}.zero"]
-    inputs += [] if is_signed else [_MIDDLE]
     product = f"{result}.product"
     return [
         helper.make_node("MatMulIntegerToFloat", inputs, [product], domain=_OWN_OPERATORS),

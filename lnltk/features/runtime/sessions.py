@@ -64,8 +64,8 @@ def joined(
 
 
 @cache
-def has_signed_int8() -> bool:
-    """On x86 without VNNI, signed weights are summed in pairs that overflow 16 bits."""
+def int8_saturates() -> bool:
+    """On x86 without VNNI, products are summed in pairs, and each sum is cut to 16 bits."""
     from onnx import TensorProto, helper, numpy_helper
 
     weights = numpy_helper.from_array(np.full((64, 16), 127, np.int8), "weights")
@@ -79,4 +79,4 @@ def has_signed_int8() -> bool:
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
     rows = np.full((4, 64), 255, np.uint8)
     (sums,) = open_session(model.SerializeToString()).run(None, {"rows": rows})
-    return bool((sums == 64 * 255 * 127).all())
+    return bool((sums != 64 * 255 * 127).any())
