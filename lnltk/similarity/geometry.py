@@ -77,19 +77,18 @@ def mean_by(values: Tensor, index: Tensor, count: int) -> Tensor:
 
 
 def roughly_smallest(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Each row's `count` smallest values and their places, as `topk` gives them, but faster.
+    """Each row's `count` smallest distances and their places, as `topk` gives them, but faster.
 
-    Values that agree in their first four digits may change places.
+    Distances that agree in their first four digits may change places.
     """
     width = values.shape[1]
     if not values.is_cpu or width > 1024:
         return values.topk(count, largest=False)
     # NumPy sorts with vector instructions, but only values. So each one's last bits hold its place.
     mask = 2 ** (width - 1).bit_length() - 1
-    keys = values.clamp(max=1e38).numpy()
-    bits = keys.view(np.int32)
+    bits = values.abs().numpy().view(np.int32)
     bits &= ~mask
     bits |= np.arange(width, dtype=np.int32)
-    keys.sort(axis=1)
-    places = torch.from_numpy(bits[:, :count] & mask).long()
+    bits.partition(count - 1, axis=1)
+    places = torch.from_numpy(np.sort(bits[:, :count], axis=1) & mask).long()
     return values.gather(1, places), places
