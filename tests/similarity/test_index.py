@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from lnltk.similarity import index
+from lnltk.similarity.geometry import roughly_smallest
 from lnltk.similarity.graph import neighbour_graph
 from lnltk.similarity.hashing import row_hashes
 from tests.data import blobs
@@ -30,6 +31,16 @@ def test_arrays_are_searched_without_torch():
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(("width", "count"), [(1, 1), (7, 7), (300, 4), (1024, 21)])
+def test_the_rough_selection_finds_the_smallest_distances_in_order(width, count):
+    values = torch.rand(50, width, generator=torch.Generator().manual_seed(width))
+    values[values > 0.7], values[values < 0.002] = torch.inf, 0
+    found, places = roughly_smallest(values, count)
+    torch.testing.assert_close(found, values.topk(count, largest=False).values, rtol=2e-4, atol=0)
+    assert torch.equal(found, values.gather(1, places))
+    assert (places.sort().values.diff() > 0).all()
 
 
 def test_the_approximate_graph_finds_most_true_neighbours():
