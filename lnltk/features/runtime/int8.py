@@ -88,12 +88,13 @@ def rounded(matrix: np.ndarray, reduces_range: bool) -> tuple[np.ndarray, np.nda
 def _evening(tokens: np.ndarray, matrices: list[onnx.TensorProto]) -> np.ndarray:
     """(C,) each channel is divided by this and its weights multiplied, to share the rounding.
 
-    A token's scale is set by its largest values, so those count more than the usual ones.
+    A token's scale is set by its largest values, so those count more than the usual ones. The
+    weights take the smaller share: their errors recur in every token, and so do not average out.
     """
     weights = np.hstack([numpy_helper.to_array(each) for each in matrices])
     sizes = np.mean(tokens.astype(float) ** 4, axis=0) ** 0.25, np.mean(weights**2, axis=1) ** 0.5
     of_tokens, of_weights = (each.clip(each.mean() / 2 + 1e-12) for each in sizes)
-    return np.sqrt(of_tokens / of_weights).astype(np.float32)
+    return (np.cbrt(of_tokens) / np.sqrt(of_weights)).astype(np.float32)
 
 
 def _zero_point(tokens: np.ndarray) -> int:
