@@ -3,7 +3,7 @@
 python -m benchmarks.millions features 50000 2000000
 python -m benchmarks.millions table 5000000
 
-They take about five and twelve minutes on one core, and up to 20 GB in the temporary folder.
+They take about eight and twenty minutes on one core, and up to 20 GB in the temporary folder.
 """
 
 import argparse
