@@ -5,6 +5,8 @@ import pytest
 import torch
 
 from lnltk.artifacts import Checkpoint, Mask
+from lnltk.methods.posterior import PosteriorSettings
+from lnltk.settings import DataProfile
 from tests.data import blobs, learned, start, stripes, trained, with_candidates
 
 FOR_FEATURES = ["posterior", "ularef", "dividemix", "unbiased"]
@@ -131,6 +133,16 @@ def test_images_are_relabelled_by_default_and_refine_writes_the_next_targets(lnl
     lnltk("train data.npz --epochs 5 -o whole.h5")
     assert Checkpoint.load("whole.h5").method == "relabel"
     assert learned("chained.h5") == learned("whole.h5")
+
+
+def test_a_large_embedding_gets_a_narrower_network_unless_the_schedule_is_chosen():
+    def network(rows, columns, **chosen):
+        settings = PosteriorSettings.resolve(DataProfile(rows, 10, columns, False), chosen)
+        return settings.hidden, settings.dropout
+
+    assert network(50_000, 384) == (256, 0)
+    others = network(50_000, 20), network(500_000, 384), network(50_000, 384, epochs=50)
+    assert set(others) == {(512, 0.3)}
 
 
 def test_ularef_corrects_noise_between_two_classes_but_leaves_their_overlap():
