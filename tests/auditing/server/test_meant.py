@@ -120,6 +120,13 @@ def test_a_click_is_not_lost_to_cards_that_change_under_it(serve, tab):
     expect(page.locator(f"{CARDS}.decided")).to_have_count(0)
     expect(page.locator("#selection")).to_contain_text("1 row selected", timeout=3000)
 
+    # Nor does it count twice if they are drawn anew just before it.
+    page.locator("#cards").evaluate(
+        """(cards) => addEventListener("mousemove", () => cards.innerHTML += "", { once: true })"""
+    )
+    page.click(f"{CARDS}:nth-child(3) input")
+    expect(page.locator("#selection")).to_contain_text("2 rows selected", timeout=3000)
+
 
 @pytest.mark.usefixtures("truth")
 def test_a_sweep_asks_first_teaches_nothing_and_is_taken_back_whole(serve, tab, axe):

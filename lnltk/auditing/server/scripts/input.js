@@ -145,7 +145,8 @@ for (const end of ["pointerup", "pointercancel", "contextmenu", "blur"]) {
   addEventListener(end, () => (isPressed = false));
 }
 
-addEventListener(
+// Not on the window, where it would also take a click that a browser driver cancels and sends again.
+document.addEventListener(
   "click",
   (event) => {
     const control = event.target.closest(CONTROLS);
